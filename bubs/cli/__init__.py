@@ -1,0 +1,1 @@
+"""The `bubs` command. Commands import Keras and other large libraries only when they run."""

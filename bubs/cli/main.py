@@ -1,0 +1,41 @@
+"""The command group, and how it reports errors and warnings."""
+
+import os
+import warnings
+from typing import Any
+
+import click
+
+from bubs import __version__
+from bubs.cli.embed import embed
+from bubs.cli.models import convert, download, models, verify
+from bubs.cli.train_lm import train_lm
+from bubs.errors import BubsError, BubsWarning
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        with warnings.catch_warnings():
+            warnings.simplefilter("once", BubsWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly when a reader such as `head` has left.
+            except (BubsError, ValueError, OSError) as error:
+                raise click.ClickException(str(error)) from error
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(
+    cls=_Group,
+    commands=[embed, train_lm, models, download, convert, verify],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="bubs")
+def main() -> None:
+    """Flair's contextual string embeddings, without PyTorch."""

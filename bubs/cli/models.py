@@ -1,0 +1,103 @@
+"""`bubs models`, `download`, `convert` and `verify`."""
+
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from bubs.cli.options import model_option, takes_documents, threads_option
+from bubs.engine.embedder import Embedder
+from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
+from bubs.models.loading import load_language_model
+from bubs.models.locations import cache_folder, is_on_disk
+from bubs.models.presets import BUNDLED_MODEL, list_models, presets
+from bubs.models.records import LanguageModel
+from bubs.tasks import verification
+from bubs.text.documents import Documents
+from bubs.text.sample import sample_sentences
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="List single directions too.")
+def models(everything: bool) -> None:
+    """List the models that can be named, without a download."""
+    paired = {file.name for files in presets().values() if len(files) == 2 for file in files}
+    for name in list_models():
+        if everything or name not in paired:
+            size = sum(file.bytes or 0 for file in presets().get(name, ()))
+            source = "bundled" if name == BUNDLED_MODEL else "Flair"
+            facts = f"{source:<9}{f'{size / 1e6:.0f} MB' if size else '':<8}"
+            click.echo(f"{name:<30}{facts}{'on disk' if is_on_disk(name) else ''}".rstrip())
+    click.echo(f"\nDownloads go to {cache_folder()}")
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@model_option
+def download(names: tuple[str, ...], model: list[str] | None) -> None:
+    """Fetch models now, so that later runs need no network."""
+    for name in [*names, *(model or [])] or [None]:
+        click.echo(_describe(load_language_model(name)))
+
+
+@click.command()
+@click.argument("names", metavar="MODEL...", nargs=-1)
+@model_option
+@click.option("--to", "kind", type=click.Choice(["npz", "flair"]), default="npz")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
+def convert(names: tuple[str, ...], model: list[str] | None, kind: str, output: Path) -> None:
+    """Write a model in another format."""
+    loaded = load_language_model([*names, *(model or [])] or None)
+    if kind == "npz":
+        loaded.save(output)
+    else:
+        loaded.save_flair(output)
+    click.echo(f"Wrote {output}: {_describe(loaded)}")
+
+
+@click.command()
+@partial(takes_documents, reads_stdin=False)
+@model_option
+@threads_option
+@click.option("--sentences", "count", type=click.IntRange(1), default=128, help="How many to use.")
+def verify(documents: Documents, model: list[str] | None, threads: int | None, count: int) -> None:
+    """Report each compute type's error and speed on a model.
+
+    The text is the start of FILES, or else English from Python's reference. Errors are against
+    the NumPy reference. The command fails if float32 is off by more than 1e-4.
+    """
+    loaded = load_language_model(model)
+    if documents.paths or documents.texts:
+        texts = (record.tokenized("segtok") for record in documents)
+        sentences = list(islice((each for text in texts for each in text.token_lists()), count))
+    else:
+        sentences = sample_sentences(count)
+    if not sentences:
+        raise click.ClickException("There is nothing to measure on: the input has no tokens.")
+    expected = verification.reference_vectors(loaded, sentences)
+    click.echo(f"{_describe(loaded)}\n{len(expected):,} tokens, {chosen_variant()} kernels\n")
+    click.echo("type     tokens/s  largest error  mean cosine  lowest cosine")
+    errors = {}
+    for compute_type in COMPUTE_TYPES:
+        try:
+            embedder = Embedder(loaded, compute_type=compute_type, threads=threads)
+        except ValueError as error:
+            click.echo(f"{compute_type:<9}{error}")
+            continue
+        vectors, speed = verification.timed_vectors(embedder, sentences)
+        found = verification.agreement(vectors, expected)
+        errors[compute_type] = found.largest_error
+        click.echo(
+            f"{compute_type:<9}{speed:8,.0f}{found.largest_error:15.1e}"
+            f"{found.mean_cosine:13.6f}{found.lowest_cosine:15.6f}"
+        )
+    for source, matches in verification.compare_with_published(loaded):
+        click.echo(f"Printed components {'match' if matches else 'DIFFER'}: {source}")
+    if not errors["float32"] <= verification.TOLERANCE:
+        raise click.ClickException(f"float32 is off by more than {verification.TOLERANCE}.")
+
+
+def _describe(model: LanguageModel) -> str:
+    parts = " + ".join(f"{part.reading.direction} {part.dim}" for part in model.parts)
+    return f"{model.name} ({parts}), fingerprint {model.fingerprint}"

@@ -1,0 +1,79 @@
+"""`bubs train-lm`."""
+
+import os
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from bubs.cli.options import encoding_option
+from bubs.files import PathLike
+from bubs.tasks.training.recipe import Recipe
+from bubs.text.decoding import rereadable
+from bubs.text.tokenizers import TOKENIZERS
+
+_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_NEW_MODEL_ONLY = ("hidden_size", "embedding_size", "layers", "common_alphabet")
+
+
+@click.command("train-lm")
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--model", multiple=True, help="A model to train on.  [default: a new one]")
+@click.option("--max-minutes", type=float, help="End by then, with the schedule fitted to it.")
+@click.option("--max-characters", type=int, help="Likewise.  [default: read the text once]")
+@click.option("--resume", is_flag=True, help="Go on from the folder's checkpoint.")
+@click.option("--hidden-size", default=Recipe.hidden_size)
+@click.option("--embedding-size", default=Recipe.embedding_size)
+@click.option("--layers", default=Recipe.layers)
+@click.option("--common-alphabet", is_flag=True, help="Use news-fast's alphabet, not the text's.")
+@click.option("--grow/--no-grow", default=Recipe.grow, help="Start a new model narrow.")
+@click.option(
+    "--tokenizer",
+    type=click.Choice([*TOKENIZERS, "none"]),
+    default=Recipe.tokenizer,
+    help="none trains on the lines as they are.",
+)
+@click.option("--learning-rate", type=float, help="[default: 0.04, or 0.015 with --model]")
+@click.option(
+    "--targets",
+    nargs=2,
+    multiple=True,
+    type=_FILE,
+    help="One of FILES, and a teacher's .npy for it.",
+)
+@click.option("--teacher-weight", default=Recipe.teacher_weight)
+@click.option("--seed", default=Recipe.seed)
+@encoding_option
+def train_lm(
+    files: tuple[str, ...],
+    output: Path,
+    model: tuple[str, ...],
+    targets: tuple[tuple[PathLike, PathLike], ...],
+    tokenizer: str,
+    **options: Any,
+) -> None:
+    """Train a forward and a backward character model on text files."""
+    context = click.get_current_context()
+    for name in _NEW_MODEL_ONLY if model else ():
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(
+                f"--{name.replace('_', '-')} is for a new model, not for --model."
+            )
+    if find_spec("jax"):
+        os.environ.setdefault("KERAS_BACKEND", "jax")  # The fastest on a processor.
+    from bubs.tasks.training.trainer import train_language_model
+
+    run = {
+        name: options.pop(name) for name in ("max_minutes", "max_characters", "resume", "encoding")
+    }
+    recipe = Recipe(tokenizer=None if tokenizer == "none" else tokenizer, **options)
+    with ExitStack() as stack:
+        paths = [stack.enter_context(rereadable(name)) for name in files]
+        train_language_model(
+            paths, output, list(model) or None, recipe=recipe, targets=dict(targets), **run
+        )
+    click.echo(f"Wrote {output}. Use it as --model {output}")

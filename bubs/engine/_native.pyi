@@ -1,0 +1,14 @@
+from bubs.arrays import Array
+
+def variants() -> list[str]: ...
+def pack(variant: int, type: int, units: int, kernel: Array, /) -> object: ...
+def advance(
+    matrix: object,
+    starts: Array,
+    parents: Array,
+    addend_rows: Array,
+    addends: Array,
+    hidden: Array,
+    cell: Array,
+    /,
+) -> None: ...

@@ -1,0 +1,213 @@
+"""`Embedder`: text in, NumPy vectors out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bubs.arrays import Floats, Integers
+from bubs.engine.engine import Engine
+from bubs.errors import require_one_of
+from bubs.models.loading import ModelSource, load_language_model
+from bubs.text.codes import warn_if_mostly_unknown
+from bubs.text.tokenizers import TOKENIZERS
+from bubs.text.tokens import TokenizedText, check_sentences, check_texts, tokenize
+
+POOLINGS = ("mean", "max", "ends")
+
+# Lazy calls embed this many tokens at a time: enough rows for speed, and little memory.
+CHUNK_TOKENS = 8192
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True, eq=False)
+class Document(TokenizedText):
+    """A tokenized text with a vector per token. `sentences` slices all three alike."""
+
+    vectors: Floats
+
+
+class Embedder:
+    """Computes a model's vectors without Keras. It is safe to share, to pickle and to fork.
+
+    Args:
+        model: Any name of a model. With none, `$BUBS_MODEL` or else Flair's news-fast.
+        compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster.
+        threads: How many to use; by default one per core.
+        tokenizer: `"segtok"` or `"nltk"`, for the calls that take raw text.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource | None = None,
+        *,
+        compute_type: str = "float32",
+        threads: int | None = None,
+        tokenizer: str = "segtok",
+    ) -> None:
+        require_one_of(TOKENIZERS, tokenizer=tokenizer)
+        self.model = load_language_model(model)
+        self.compute_type = compute_type
+        self.threads = threads
+        self.tokenizer = tokenizer
+        self._engine = Engine(self.model.parts, compute_type, threads)
+        bounds = np.cumsum([0, *(part.dim for part in self.model.parts)])
+        self._columns = [slice(*pair) for pair in pairwise(bounds)]
+        self._has_warned = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Packed weights suit one processor, so they are made again where they are unpickled.
+        options = {name: getattr(self, name) for name in ("compute_type", "threads", "tokenizer")}
+        return partial(Embedder, **options), (self.model,)
+
+    @property
+    def dim(self) -> int:
+        """The width of a token's vector."""
+        return self.model.dim
+
+    def embed_tokens(self, sentences: Iterable[Iterable[str]]) -> list[Floats]:
+        """Return a `(tokens, dim)` float32 array for each list of tokens."""
+        checked = check_sentences(sentences)
+        return _split(self._embed(checked), map(len, checked))
+
+    def embed_document(self, text: str) -> Document:
+        """Tokenize a text and embed it, each sentence on its own."""
+        return next(self.embed_tokenized([tokenize(text, self.tokenizer)]))
+
+    def embed_documents(self, texts: Iterable[str]) -> Iterator[Document]:
+        """Yield a `Document` per text, in order, reading only a little ahead."""
+        return self.embed_tokenized(self._tokenize(texts))
+
+    def embed_texts(
+        self, texts: Iterable[str], pooling: str = "mean", normalize: bool = False
+    ) -> Floats:
+        """Return one vector per text, and zeros for a blank one.
+
+        `"mean"` and `"max"` pool over the tokens. `"ends"` takes each direction's vector at the
+        token that it read last.
+        """
+        return self.pool_tokenized(self._tokenize(texts), pooling, normalize)
+
+    def embed_tokenized(self, texts: Iterable[TokenizedText]) -> Iterator[Document]:
+        """Like `embed_documents`, for texts that have been tokenized."""
+        for chunk in chunked(texts, lambda text: len(text.tokens)):
+            vectors = self._embed([tokens for text in chunk for tokens in text.token_lists()])
+            pieces = _split(vectors, (len(text.tokens) for text in chunk))
+            for text, piece in zip(chunk, pieces, strict=True):
+                # A copy, so that keeping one document does not keep its whole chunk.
+                own = piece.copy() if len(chunk) > 1 else piece
+                yield Document(text.tokens, text.offsets, text.sentences, own)
+
+    def pool_tokenized(
+        self, texts: Iterable[TokenizedText], pooling: str = "mean", normalize: bool = False
+    ) -> Floats:
+        """Like `embed_texts`, for texts that have been tokenized."""
+        require_one_of(POOLINGS, pooling=pooling)
+        pooled: list[Floats] = []
+
+        def sentences() -> Iterator[tuple[Floats, TokenizedText, slice]]:
+            for text in texts:
+                pooled.append(np.zeros(self.dim, np.float32))
+                yield from ((pooled[-1], text, sentence) for sentence in text.sentences)
+
+        # Pooling sentence by sentence keeps a long text's token vectors out of memory.
+        for chunk in chunked(sentences(), lambda item: item[2].stop - item[2].start):
+            arrays = self.embed_tokens(text.tokens[sentence] for _, text, sentence in chunk)
+            for (total, text, sentence), vectors in zip(chunk, arrays, strict=True):
+                self._pool(total, vectors, pooling, sentence.start == 0, len(text.tokens))
+        result = np.array(pooled, np.float32).reshape(-1, self.dim)
+        if normalize:
+            result /= np.maximum(np.linalg.norm(result, axis=1, keepdims=True), 1e-30)
+        return result
+
+    def perplexity(self, texts: Iterable[str]) -> Floats:
+        """Return each text's perplexity per character, as `(texts, directions)`.
+
+        As in Flair, a text is read as it stands, and its first character is not predicted.
+        """
+        parts = self.model.parts
+        decoders = [part.decoder for part in parts if part.decoder]
+        if len(decoders) < len(parts):
+            raise ValueError(
+                f"Perplexity needs a decoder, and {self.model.name} was saved without."
+            )
+        checked = list(check_texts(texts))
+        for index, text in enumerate(checked):
+            if len(text) < 2:
+                raise ValueError(f"Perplexity needs two characters, but text {index} is {text!r}.")
+        if not checked:
+            return np.zeros((0, len(parts)), np.float32)
+        codes = [[part.reading.encode(text) for text in checked] for part in parts]
+        targets = [np.concatenate([row[1:] for row in rows]) for rows in codes]
+        losses = [np.empty(len(part_targets)) for part_targets in targets]
+
+        def score(part: int, places: Integers, vectors: Floats) -> None:
+            logits = decoders[part](vectors)
+            logits -= logits.max(1, keepdims=True)
+            wanted = logits[np.arange(len(places)), targets[part][places]]
+            losses[part][places] = np.log(np.exp(logits).sum(1)) - wanted
+
+        rows = [[(row[:-1], np.arange(len(row) - 1)) for row in rows] for rows in codes]
+        self._engine.run(rows, score)
+        means = [
+            [piece.mean() for piece in _split(loss, (len(row) - 1 for row in part_codes))]
+            for loss, part_codes in zip(losses, codes, strict=True)
+        ]
+        return np.exp(np.transpose(means)).astype(np.float32)
+
+    def bits_per_character(self, texts: Iterable[str]) -> Floats:
+        """Return each direction's bits per character over all the texts, each read alone."""
+        checked = list(check_texts(texts))
+        if not checked:
+            raise ValueError("Bits per character need at least one text, but there is none.")
+        predicted = [len(text) - 1 for text in checked]
+        bits: Floats = np.average(np.log2(self.perplexity(checked)), axis=0, weights=predicted)
+        return bits
+
+    def _tokenize(self, texts: Iterable[str]) -> Iterator[TokenizedText]:
+        return (tokenize(text, self.tokenizer) for text in check_texts(texts))
+
+    def _embed(self, sentences: list[list[str]]) -> Floats:
+        readings = [part.reading for part in self.model.parts]
+        self._has_warned = self._has_warned or warn_if_mostly_unknown(readings, sentences)
+        result = np.empty((sum(map(len, sentences)), self.dim), np.float32)
+
+        def store(part: int, places: Integers, vectors: Floats) -> None:
+            result[places, self._columns[part]] = vectors
+
+        self._engine.run([list(map(reading.frame, sentences)) for reading in readings], store)
+        return result
+
+    def _pool(self, total: Floats, vectors: Floats, how: str, is_first: bool, count: int) -> None:
+        if how == "mean":
+            total += vectors.sum(0) / count
+        elif how == "max":
+            total[:] = vectors.max(0) if is_first else np.maximum(total, vectors.max(0))
+        else:
+            for part, columns in zip(self.model.parts, self._columns, strict=True):
+                if part.reading.is_forward or is_first:
+                    total[columns] = vectors[-1 if part.reading.is_forward else 0, columns]
+
+
+def chunked(
+    items: Iterable[_Item], size: Callable[[_Item], int], limit: int = CHUNK_TOKENS
+) -> Iterator[list[_Item]]:
+    """Gather items until their sizes reach `limit`. An empty item counts as 1."""
+    chunk: list[_Item] = []
+    total = 0
+    for item in items:
+        chunk.append(item)
+        total += max(1, size(item))
+        if total >= limit:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
+
+
+def _split(array: Any, lengths: Iterable[int]) -> list[Floats]:
+    return [array[start:stop] for start, stop in pairwise(np.cumsum([0, *lengths]))]

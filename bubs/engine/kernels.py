@@ -1,0 +1,78 @@
+"""Chooses what runs a recurrent layer: a native kernel, or the NumPy reference."""
+
+import os
+from collections.abc import Collection
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+
+from bubs.arrays import Floats
+from bubs.engine.reference import ReferenceKernel, Steps
+from bubs.errors import require_one_of, warn
+from bubs.models.records import Recurrent
+
+try:
+    from bubs.engine import _native
+except ImportError:
+    _NATIVE_VARIANTS = []
+else:
+    _NATIVE_VARIANTS = _native.variants()
+
+COMPUTE_TYPES = ("float32", "int16", "int8")  # In the order of `bubs_type` in kernel.h.
+REFERENCE = "numpy"
+
+_NO_KERNELS = "bubs was installed without its kernels, which need a C compiler (GCC or Clang)"
+
+
+def available_variants() -> list[str]:
+    """Name the kernels that this machine can run, fastest first."""
+    return [*_NATIVE_VARIANTS, REFERENCE]
+
+
+def chosen_variant() -> str:
+    """Return `$BUBS_KERNEL`, or else the fastest variant."""
+    name = os.environ.get("BUBS_KERNEL") or available_variants()[0]
+    require_one_of(available_variants(), BUBS_KERNEL=name)
+    return name
+
+
+def check_compute_type(compute_type: str, cells: Collection[str]) -> None:
+    """Refuse a compute type that cannot be had for layers of these cells."""
+    require_one_of(COMPUTE_TYPES, compute_type=compute_type)
+    if compute_type != "float32" and (chosen_variant() == REFERENCE or "gru" in cells):
+        cause = "$BUBS_KERNEL is numpy" if _NATIVE_VARIANTS else _NO_KERNELS
+        cause = "this model has a GRU" if "gru" in cells else cause
+        raise ValueError(f"{compute_type} needs a native LSTM kernel, but {cause}. Use float32.")
+    if not _NATIVE_VARIANTS:
+        _warn_once()
+
+
+def make_kernel(layer: Recurrent, compute_type: str) -> "Kernel":
+    """Prepare a layer for a compute type that `check_compute_type` has allowed."""
+    if chosen_variant() == REFERENCE or layer.cell != "lstm":
+        return ReferenceKernel(layer)
+    return _NativeKernel(layer, chosen_variant(), compute_type)
+
+
+@cache
+def _warn_once() -> None:
+    warn(f"{_NO_KERNELS}, so it runs on NumPy: the same numbers, more slowly.")
+
+
+class _NativeKernel:
+    def __init__(self, layer: Recurrent, variant: str, compute_type: str) -> None:
+        self._matrix = _native.pack(
+            _NATIVE_VARIANTS.index(variant),
+            COMPUTE_TYPES.index(compute_type),
+            layer.units,
+            np.ascontiguousarray(layer.recurrent_kernel, np.float32),
+        )
+
+    def advance(self, steps: Steps, addends: Floats, hidden: Floats, cell: Floats) -> None:
+        indices = steps.starts, steps.parents, steps.addend_rows
+        starts, parents, addend_rows = (np.ascontiguousarray(each, np.int64) for each in indices)
+        _native.advance(self._matrix, starts, parents, addend_rows, addends, hidden, cell)
+
+
+Kernel: TypeAlias = ReferenceKernel | _NativeKernel

@@ -1,0 +1,125 @@
+/* The Python module. It checks every size and index, so that the kernels need not. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernel.h"
+
+#define CAPSULE "bubs.engine._native.matrix"
+
+typedef struct {
+    const bubs_variant *variant;
+    bubs_matrix matrix;
+} packed;
+
+static PyObject *refuse(const char *message) {
+    PyErr_SetString(PyExc_ValueError, message);
+    return NULL;
+}
+
+/* The number of whole rows in a buffer, or -1 if it is ragged or misaligned. */
+static Py_ssize_t rows_in(const Py_buffer *buffer, size_t item_bytes, size_t row_items) {
+    size_t row_bytes = item_bytes * row_items, length = (size_t)buffer->len;
+    if (length % row_bytes || (length && (uintptr_t)buffer->buf % item_bytes)) return -1;
+    return (Py_ssize_t)(length / row_bytes);
+}
+
+static void destroy(PyObject *capsule) {
+    packed *self = PyCapsule_GetPointer(capsule, CAPSULE);
+    bubs_release(&self->matrix);
+    free(self);
+}
+
+static PyObject *variants(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    PyObject *names = PyList_New(0);
+    for (size_t index = 0; names && bubs_variant_at(index); index++) {
+        PyObject *name = PyUnicode_FromString(bubs_variant_at(index)->name);
+        if (!name || PyList_Append(names, name) < 0) Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
+static PyObject *pack_checked(Py_ssize_t variant, int type, Py_ssize_t units, Py_buffer *kernel) {
+    if (!bubs_variant_at((size_t)variant) || type < 0 || type >= BUBS_TYPES)
+        return refuse("no such variant or type");
+    if (units < 1 || units > BUBS_MAX_UNITS || rows_in(kernel, 4, 4 * (size_t)units) != units)
+        return refuse("the kernel must be float32 of shape (units, 4 * units), within the limit");
+    packed *self = malloc(sizeof *self);
+    if (!self) return PyErr_NoMemory();
+    self->variant = bubs_variant_at((size_t)variant);
+    PyThreadState *thread = PyEval_SaveThread();
+    int failed = bubs_pack(&self->matrix, self->variant, type, (size_t)units, kernel->buf);
+    PyEval_RestoreThread(thread);
+    PyObject *capsule = failed ? PyErr_NoMemory() : PyCapsule_New(self, CAPSULE, destroy);
+    if (!capsule) {
+        bubs_release(&self->matrix);
+        free(self);
+    }
+    return capsule;
+}
+
+static PyObject *pack(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_ssize_t variant, units;
+    int type;
+    Py_buffer kernel;
+    if (!PyArg_ParseTuple(arguments, "niny*", &variant, &type, &units, &kernel)) return NULL;
+    PyObject *result = pack_checked(variant, type, units, &kernel);
+    PyBuffer_Release(&kernel);
+    return result;
+}
+
+enum { STARTS, PARENTS, ADDEND_ROWS, ADDENDS, HIDDEN, CELL, BUFFERS };
+
+static PyObject *advance_checked(const packed *self, Py_buffer *buffers) {
+    size_t units = self->matrix.units;
+    Py_ssize_t count = rows_in(&buffers[STARTS], 8, 1) - 1;
+    Py_ssize_t entries = rows_in(&buffers[PARENTS], 8, 1);
+    Py_ssize_t addends = rows_in(&buffers[ADDENDS], 4, 4 * units);
+    Py_ssize_t states = rows_in(&buffers[HIDDEN], 4, units);
+    if (count < 0 || entries < 0 || entries != rows_in(&buffers[ADDEND_ROWS], 8, 1) ||
+        states != rows_in(&buffers[CELL], 4, units))
+        return refuse("the arrays' sizes do not fit each other");
+    bubs_steps steps = {(size_t)count,        buffers[STARTS].buf,  buffers[PARENTS].buf,
+                        buffers[ADDEND_ROWS].buf, buffers[ADDENDS].buf, buffers[HIDDEN].buf,
+                        buffers[CELL].buf};
+    int64_t first = steps.starts[0], last = steps.starts[count];
+    if (first < 0 || last < first || last > states || last - first != entries)
+        return refuse("the steps reach beyond the states");
+    for (Py_ssize_t step = 0; step < count; step++) {
+        int64_t start = steps.starts[step], stop = steps.starts[step + 1];
+        if (stop < start || stop > last) return refuse("the steps must rise");
+        for (int64_t entry = start - first; entry < stop - first; entry++)
+            if (steps.parents[entry] < 0 || steps.parents[entry] >= start ||
+                steps.addend_rows[entry] < 0 || steps.addend_rows[entry] >= addends)
+                return refuse("a parent or an addend row is out of range");
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    int failed = self->variant->advance(&self->matrix, &steps);
+    PyEval_RestoreThread(thread);
+    return failed ? PyErr_NoMemory() : Py_NewRef(Py_None);
+}
+
+static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    Py_buffer buffers[BUFFERS];
+    if (!PyArg_ParseTuple(arguments, "Oy*y*y*y*w*w*", &capsule, &buffers[STARTS], &buffers[PARENTS],
+                          &buffers[ADDEND_ROWS], &buffers[ADDENDS], &buffers[HIDDEN],
+                          &buffers[CELL]))
+        return NULL;
+    const packed *self = PyCapsule_GetPointer(capsule, CAPSULE);
+    PyObject *result = self ? advance_checked(self, buffers) : NULL;
+    for (int index = 0; index < BUFFERS; index++) PyBuffer_Release(&buffers[index]);
+    return result;
+}
+
+static PyMethodDef methods[] = {
+    {"variants", variants, METH_NOARGS, "Name the kernels that this processor runs, best first."},
+    {"pack", pack, METH_VARARGS, "Pack a recurrent matrix for a variant and a type."},
+    {"advance", advance, METH_VARARGS, "Run consecutive LSTM steps in place."},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT, .m_name = "_native", .m_methods = methods};
+
+PyMODINIT_FUNC PyInit__native(void) { return PyModule_Create(&definition); }

@@ -1,0 +1,199 @@
+/* The LSTM step, written once. A variant includes vectors.h, defines the following, and then
+ * includes this file.
+ *
+ *   VARIANT, NAME          its symbol and its name
+ *   TILE_ROWS, TILE_GATES  how many sums fit in its registers
+ *   INT8_ZERO_POINT        0 or 128
+ *   dot16, dot8            add the products of a word of state and a vector of words to a sum
+ *   PRODUCT8               optional: a whole int8 product with 16-bit sums, in place of dot8
+ */
+
+/* A block's states stay in the second-level cache while all panels pass over them. */
+#define BLOCK_BYTES (200 * 1024)
+#define MAX_BLOCK_ROWS (32 * TILE_ROWS)
+
+/* Sums some gates of a panel for a tile of rows, whose states lie as [word][TILE_ROWS]. */
+INLINE void product(bubs_type type, int rows, int first_gate, int gates, const word *states,
+                    const ints *panel, size_t words, ints sums[][4]) {
+    ints whole[TILE_ROWS][4];
+    floats real[TILE_ROWS][4];
+    UNROLLED for (int row = 0; row < rows; row++)
+        UNROLLED for (int gate = 0; gate < gates; gate++) {
+            whole[row][gate] = (ints){0};
+            real[row][gate] = (floats){0};
+        }
+    const ints *weights = panel + first_gate * words;
+    for (const word *end = states + words * TILE_ROWS; states < end; states += TILE_ROWS) {
+        ints loaded[4];
+        UNROLLED for (int gate = 0; gate < gates; gate++) {
+            const ints *address = weights + gate / 2 * 2 * words + gate % 2;
+            loaded[gate] = *address;
+            if (gate * sizeof(ints) % 64 == 0) __builtin_prefetch((const char *)address + 1024);
+        }
+        weights += 2;
+        UNROLLED for (int row = 0; row < rows; row++) {
+            ints state = states[row] - (ints){0};
+            UNROLLED for (int gate = 0; gate < gates; gate++) {
+                if (type == BUBS_FLOAT32)
+                    real[row][gate] += (floats)state * (floats)loaded[gate];
+                else if (type == BUBS_INT16)
+                    whole[row][gate] = dot16(whole[row][gate], state, loaded[gate]);
+#ifndef PRODUCT8
+                else
+                    whole[row][gate] = dot8(whole[row][gate], state, loaded[gate]);
+#endif
+            }
+        }
+    }
+    UNROLLED for (int row = 0; row < rows; row++)
+        UNROLLED for (int gate = 0; gate < gates; gate++)
+            sums[row][first_gate + gate] =
+                type == BUBS_FLOAT32 ? (ints)real[row][gate] : whole[row][gate];
+}
+
+INLINE void product_of_rows(bubs_type type, int rows, const word *states, const ints *panel,
+                            size_t words, ints sums[][4]) {
+#ifdef PRODUCT8
+    if (type == BUBS_INT8) {
+        PRODUCT8(rows, states, panel, words, sums);
+        return;
+    }
+#endif
+    int gates = rows * 4 < TILE_ROWS * TILE_GATES ? 4 : TILE_GATES;
+    for (int gate = 0; gate < 4; gate += gates)
+        product(type, rows, gate, gates, states, panel, words, sums);
+}
+
+/* Makes the type and the row count constants, so that the sums can live in registers. */
+static __attribute__((noinline)) void tile_product(bubs_type type, size_t rows, const word *states,
+                                                   const ints *panel, size_t words,
+                                                   ints sums[][4]) {
+#define CASE(TYPE, ROWS)                                             \
+    case TYPE * 8 + ROWS:                                            \
+        if (ROWS <= TILE_ROWS)                                       \
+            product_of_rows(TYPE, ROWS, states, panel, words, sums); \
+        break;
+#define CASES(T) CASE(T, 1) CASE(T, 2) CASE(T, 3) CASE(T, 4) CASE(T, 5) CASE(T, 6)
+    switch (type * 8 + rows) { CASES(BUBS_FLOAT32) CASES(BUBS_INT16) CASES(BUBS_INT8) }
+}
+
+/* Writes a state into its column of a tile, and returns the real value of one integer step. The
+ * scale follows each row's own peak, so that a state of tiny numbers keeps its precision. */
+static float prepare_row(const bubs_matrix *matrix, const float *state, word *scratch,
+                         word *column) {
+    size_t units = matrix->units;
+    float step = 1;
+    memset(scratch, 0, matrix->words * 4);
+    if (matrix->type == BUBS_FLOAT32) {
+        memcpy(scratch, state, units * 4);
+    } else {
+        /* Floats without their signs compare as integers do, and that loop can be vectorized. */
+        int32_t peak_bits = 0;
+        for (size_t unit = 0; unit < units; unit++) {
+            int32_t bits = ((const word *)state)[unit] & INT32_MAX;
+            peak_bits = bits > peak_bits ? bits : peak_bits;
+        }
+        float peak;
+        memcpy(&peak, &peak_bits, 4);
+        step = peak / BUBS_STATE_LIMIT(matrix->type);
+        float inverse = peak > 1e-30f ? 1 / step : 0;
+        for (size_t unit = 0; unit < units; unit++) {
+            float shifted = state[unit] * inverse + 12582912.0f;
+            uint32_t bits;
+            memcpy(&bits, &shifted, 4);
+            uint16_t half = (uint16_t)bits;
+            if (matrix->type == BUBS_INT8)
+                ((uint8_t *)scratch)[unit] = (uint8_t)(bits + INT8_ZERO_POINT);
+            else
+                memcpy((char *)scratch + 2 * unit, &half, 2);
+        }
+    }
+    for (size_t index = 0; index < matrix->words; index++)
+        column[index * TILE_ROWS] = scratch[index];
+    return step;
+}
+
+/* From one row's sums in one panel to its new states. */
+INLINE void update(const bubs_matrix *matrix, const bubs_steps *steps, size_t row, size_t panel,
+                   const ints sums[4], float state_step, size_t count) {
+    size_t units = matrix->units, first = panel * LANES, entry = row - (size_t)steps->starts[0];
+    const float *addend = steps->addends + (size_t)steps->addend_rows[entry] * 4 * units + first;
+    floats gates[4];
+    UNROLLED for (size_t gate = 0; gate < 4; gate++) {
+        floats sum = (floats)sums[gate];
+        if (matrix->type != BUBS_FLOAT32) {
+            ints offset = ((const ints *)matrix->offsets)[panel * 4 + gate];
+            floats scale = ((const floats *)matrix->scales)[panel * 4 + gate] * state_step;
+            sum = __builtin_convertvector(sums[gate] - offset, floats) * scale;
+        }
+        gates[gate] = load(addend + gate * units, count) + sum;
+    }
+    floats cell = load(steps->cell + (size_t)steps->parents[entry] * units + first, count);
+    cell = cell / (expm1_clamped(-gates[1]) + 2.0f) + gated_tanh(gates[0], gates[2]);
+    store(steps->cell + row * units + first, cell, count);
+    store(steps->hidden + row * units + first, gated_tanh(gates[3], cell), count);
+}
+
+/* Asks early for what `update` will touch: a few scattered lines for each row. */
+INLINE void prefetch_row(const bubs_steps *steps, size_t units, size_t row, size_t first) {
+    size_t entry = row - (size_t)steps->starts[0];
+    const float *addend = steps->addends + (size_t)steps->addend_rows[entry] * 4 * units + first;
+    UNROLLED for (size_t gate = 0; gate < 4; gate++) __builtin_prefetch(addend + gate * units);
+    __builtin_prefetch(steps->cell + (size_t)steps->parents[entry] * units + first);
+    __builtin_prefetch(steps->cell + row * units + first, 1);
+    __builtin_prefetch(steps->hidden + row * units + first, 1);
+}
+
+static void advance_block(const bubs_matrix *matrix, const bubs_steps *steps, size_t first,
+                          size_t rows, int reverse, word *scratch) {
+    size_t units = matrix->units, words = matrix->words;
+    word *tiles = scratch + words;
+    float state_steps[MAX_BLOCK_ROWS];
+    for (size_t row = 0; row < rows; row++) {
+        size_t parent = (size_t)steps->parents[first + row - (size_t)steps->starts[0]];
+        word *column = tiles + row / TILE_ROWS * TILE_ROWS * words + row % TILE_ROWS;
+        state_steps[row] = prepare_row(matrix, steps->hidden + parent * units, scratch, column);
+    }
+    for (size_t turn = 0; turn < matrix->panels; turn++) {
+        size_t panel = reverse ? matrix->panels - 1 - turn : turn;
+        size_t count = units - panel * LANES < LANES ? units - panel * LANES : LANES;
+        const ints *weights = (const ints *)matrix->weights + panel * 4 * words;
+        for (size_t top = 0; top < rows; top += TILE_ROWS) {
+            size_t height = rows - top < TILE_ROWS ? rows - top : TILE_ROWS;
+            ints sums[TILE_ROWS][4];
+            for (size_t row = top; row < top + height; row++)
+                prefetch_row(steps, units, first + row, panel * LANES);
+            tile_product(matrix->type, height, tiles + top * words, weights, words, sums);
+            for (size_t row = top; row < top + height; row++)
+                update(matrix, steps, first + row, panel, sums[row - top], state_steps[row], count);
+        }
+    }
+}
+
+static int advance(const bubs_matrix *matrix, const bubs_steps *steps) {
+    size_t block = (BLOCK_BYTES / (matrix->words * 4 * TILE_ROWS) + 1) * TILE_ROWS;
+    block = block < MAX_BLOCK_ROWS ? block : MAX_BLOCK_ROWS;
+    word *scratch = bubs_allocate((block + 1) * matrix->words * 4);
+    if (!scratch) return -1;
+    /* Sweeping back and forth starts each sweep on the panels that are still in cache. */
+    int reverse = 0;
+    for (size_t step = 0; step < steps->count; step++) {
+        size_t first = (size_t)steps->starts[step], stop = (size_t)steps->starts[step + 1];
+        for (size_t blocks = (stop - first + block - 1) / block; blocks > 0; blocks--) {
+            /* Even blocks, because a last one of few rows would still read the whole matrix. */
+            size_t rows = ((stop - first - 1) / blocks / TILE_ROWS + 1) * TILE_ROWS;
+            rows = rows < stop - first ? rows : stop - first;
+            advance_block(matrix, steps, first, rows, reverse, scratch);
+            first += rows;
+            reverse = !reverse;
+        }
+    }
+    free(scratch);
+    return 0;
+}
+
+#ifdef PRODUCT8
+const bubs_variant VARIANT = {NAME, LANES, INT8_ZERO_POINT, 1, advance};
+#else
+const bubs_variant VARIANT = {NAME, LANES, INT8_ZERO_POINT, 0, advance};
+#endif

@@ -1,0 +1,68 @@
+"""The errors and the warning that are particular to bubs."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+
+class BubsError(Exception):
+    """Base of the errors below."""
+
+
+class ModelFileError(BubsError, ValueError):
+    """A model file is damaged, foreign, too large or of a kind that bubs cannot run."""
+
+
+class ModelNotFoundError(BubsError, FileNotFoundError):
+    """A named model is not on this machine and could not be fetched."""
+
+
+class InputFileError(BubsError, ValueError):
+    """A text, table or CoNLL file cannot be read as it stands."""
+
+
+class TrainingError(BubsError, RuntimeError):
+    """A training run cannot start or go on."""
+
+
+class MissingExtraError(BubsError, ImportError):
+    """A feature needs a library from one of the package's extras."""
+
+
+class BubsWarning(UserWarning):
+    """Something was cut, guessed or run more slowly than it could be."""
+
+
+def warn(message: str) -> None:
+    """Issue a `BubsWarning`."""
+    warnings.warn(message, BubsWarning, stacklevel=3)
+
+
+def require_at_least(minimum: int, **values: object) -> None:
+    """Refuse any of the named arguments that is not a whole number of `minimum` or more."""
+    for name, value in values.items():
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            raise TypeError(f"{name} must be a whole number, but is {value!r}.")
+        if int(value) < minimum:
+            raise ValueError(f"{name} must be at least {minimum}, but is {value}.")
+
+
+def require_one_of(choices: Collection[object], **values: object) -> None:
+    """Refuse any of the named arguments that is not among `choices`."""
+    for name, value in values.items():
+        if value not in list(choices):
+            listed = ", ".join(map(repr, choices))
+            raise ValueError(f"{name} must be one of {listed}, but is {value!r}.")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import inside the block into the extra's install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {error.name}, which comes with the '{extra}' extra. "
+            f'In your clone of bubs, run: pip install ".[{extra}]"'
+        ) from error

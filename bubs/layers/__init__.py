@@ -1,0 +1,5 @@
+"""All that Keras users touch. Importing it registers the layers with Keras."""
+
+from bubs.layers.embedding import ContextualizedEmbedding
+
+__all__ = ["ContextualizedEmbedding"]

@@ -1,0 +1,251 @@
+"""`ContextualizedEmbedding`: Flair's character models as a Keras layer."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from bubs.arrays import Tensor
+from bubs.engine.kernels import check_compute_type
+from bubs.errors import require_at_least, require_one_of, warn
+from bubs.layers import sublayers, tuned
+from bubs.layers.encoder import InputEncoder
+from bubs.layers.inputs import DIRECTIONS, DirectionInputs, split_directions
+from bubs.models.legacy import from_legacy_dict
+from bubs.models.loading import ModelSource, legacy_readings, load_language_model
+from bubs.models.npz import unpack_reading
+from bubs.models.records import LanguageModel
+from bubs.text.tokenizers import TOKENIZERS
+
+_CONFIG_VERSION = 1
+
+
+@keras.saving.register_keras_serializable(package="bubs")
+class ContextualizedEmbedding(keras.layers.Layer):
+    """Reads characters with a forward and a backward model, and returns a vector per token.
+
+    Make it with `from_preset`. The constructor's first two arguments are those of bubs 0.1.0,
+    and give its layer: frozen, of a fixed token width, and with no Keras mask.
+
+    The input is the six arrays of an `InputEncoder`, as a dict or as a list in its order. The
+    output is `(batch, tokens, forward dim + backward dim)`, or one tensor per direction. Padding
+    tokens are zeros, and masked if there is no fixed token width.
+
+    Frozen, on TensorFlow without a GPU, the layer runs bubs's native kernels. In training, under
+    XLA, in an export and on other backends it runs its sublayers, with the same result.
+
+    Args:
+        max_token_sequence_len: The token width, or `None` for any.
+        custom_weights: What `load_weights_from_npz` returns, or a loaded language model.
+        merge_mode: `"concat"`, or `None` for the pair.
+        compute_type: `"float32"`, `"int16"` or `"int8"` asks for the kernels on any backend.
+        tokenizer: That of `encoder`.
+        architecture: In place of weights, what a saved layer keeps: alphabets and sizes.
+    """
+
+    def __init__(
+        self,
+        max_token_sequence_len: int | None,
+        custom_weights: Mapping[str, Any] | LanguageModel | None,
+        *,
+        merge_mode: str | None = None,
+        compute_type: str | None = None,
+        tokenizer: str = "segtok",
+        architecture: Mapping[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if max_token_sequence_len is not None:
+            require_at_least(1, max_token_sequence_len=max_token_sequence_len)
+        require_one_of(("concat", None), merge_mode=merge_mode)
+        require_one_of(TOKENIZERS, tokenizer=tokenizer)
+        if isinstance(custom_weights, Mapping):
+            if kwargs.pop("trainable", False):
+                warn("As in 0.1.0, this constructor's layer is frozen. from_preset can fine-tune.")
+            custom_weights = from_legacy_dict(custom_weights, legacy_readings())
+        if isinstance(custom_weights, LanguageModel):
+            parts = [sublayers.describe(part) for part in custom_weights.pair()]
+            architecture = {"version": _CONFIG_VERSION, "name": custom_weights.name, "parts": parts}
+        elif architecture is None:
+            raise TypeError(
+                "custom_weights must be what load_weights_from_npz returns, but is "
+                f"{custom_weights!r}. To name a model, use ContextualizedEmbedding.from_preset."
+            )
+        if architecture["version"] > _CONFIG_VERSION:
+            raise ValueError(
+                f"This layer was saved in format version {architecture['version']}, by a newer "
+                "bubs. Upgrade bubs."
+            )
+        # Without autocast, positions that arrive as floats stay exact under mixed precision.
+        super().__init__(**{"trainable": False, **kwargs, "autocast": False})
+        self.max_token_sequence_len = max_token_sequence_len
+        self.merge_mode = merge_mode
+        self.compute_type = compute_type
+        self.tokenizer = tokenizer
+        self._model = _Architecture(architecture)
+        if compute_type is not None:
+            self._require_frozen()
+            check_compute_type(compute_type, self._model.cells)
+            self.supports_jit = keras.backend.backend() == "jax"
+
+        # The sizes do not depend on the inputs, so the weights can be used at once.
+        self.build()
+        if custom_weights is not None:
+            for direction, part in zip(DIRECTIONS, custom_weights.pair(), strict=True):
+                arrays = sublayers.keras_weights(part)
+                for variable, array in zip(self._variables_of(direction), arrays, strict=True):
+                    variable.assign(array)
+
+    @classmethod
+    def from_preset(
+        cls,
+        model: ModelSource | None = None,
+        *,
+        trainable: bool = False,
+        merge_mode: str | None = "concat",
+        **kwargs: Any,
+    ) -> Self:
+        """Return the layer for any name of a model: any lengths, right padding, a Keras mask."""
+        loaded = load_language_model(model)
+        return cls(None, loaded, trainable=trainable, merge_mode=merge_mode, **kwargs)
+
+    @cached_property
+    def encoder(self) -> InputEncoder:
+        """The encoder that fits this layer's alphabets and padding."""
+        return InputEncoder(
+            self.max_token_sequence_len,
+            None,
+            readings=[unpack_reading(part["reading"]) for part in self._model.parts],
+            padding="right" if self.max_token_sequence_len is None else "left",
+            tokenizer=self.tokenizer,
+        )
+
+    @property
+    def output_dim(self) -> int:
+        """The width of the first output."""
+        return sum(self._model.dims) if self.merge_mode else self._model.dims[0]
+
+    def to_language_model(self, name: str | None = None) -> LanguageModel:
+        """Return the present weights as a model that can be named anywhere. It has no decoder."""
+        parts = (
+            sublayers.from_keras_weights(
+                part, [np.array(v.numpy()) for v in self._variables_of(direction)]
+            )
+            for direction, part in zip(DIRECTIONS, self._model.parts, strict=True)
+        )
+        return LanguageModel(name or f"{self._model.name} (from Keras)", tuple(parts))
+
+    def build(self, input_shape: Any = None) -> None:
+        if self.built:
+            return
+        forward, backward = (
+            sublayers.make_sublayers(part, direction, self.dtype_policy)
+            for direction, part in zip(DIRECTIONS, self._model.parts, strict=True)
+        )
+        # Both embeddings come first, which is the order of the weights in 0.1.0's .h5 files.
+        self.forward_embedding, self.backward_embedding = forward[0], backward[0]
+        self.forward_layers, self.backward_layers = forward[1:], backward[1:]
+        self.gather = sublayers.Gather(name="gather", dtype=self.dtype_policy)
+        self.mask_padding = sublayers.Mask(name="mask", dtype=self.dtype_policy)
+        self.engine_call = tuned.EngineCall(
+            tuned.Host(self._model.parts, self._model.dims, self.compute_type or "float32"),
+            lambda: [*self._variables_of("forward"), *self._variables_of("backward")],
+            name="engine_call",
+        )
+        self.trainable = self.trainable  # The setter passes it on to the sublayers.
+
+    def call(self, inputs: Any) -> Any:
+        directions = split_directions(inputs)
+        if self._uses_engine():
+            both = self.engine_call(
+                [each for direction in directions for each in _reads(direction)]
+            )
+            both = ops.cast(both, self.compute_dtype)
+            if self.merge_mode:
+                return both
+            return tuple(ops.split(both, [self._model.dims[0]], axis=-1))
+        pair = tuple(map(self._run_sublayers, DIRECTIONS, directions))
+        return ops.concatenate(pair, axis=-1) if self.merge_mode else pair
+
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
+        if self.max_token_sequence_len is not None:
+            return None
+        masks = [ops.not_equal(direction.mask, 0) for direction in split_directions(inputs)]
+        return masks[0] if self.merge_mode else masks
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        leading = tuple(split_directions(input_shape)[0].mask)
+        if self.merge_mode:
+            return (*leading, self.output_dim)
+        return [(*leading, dim) for dim in self._model.dims]
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("max_token_sequence_len", "merge_mode", "compute_type", "tokenizer")
+        own = {name: getattr(self, name) for name in names}
+        return {**super().get_config(), **own, "architecture": self._model.config}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        if "custom_weights" not in config:
+            return cls(custom_weights=None, **config)
+        # From 0.1.0, whose config holds the weights, and says "trainable" of a frozen layer.
+        weights = from_legacy_dict(config["custom_weights"])
+        return cls(**{**config, "custom_weights": weights, "trainable": False})
+
+    def _uses_engine(self) -> bool:
+        if tuned.is_exporting():
+            return False
+        if self.compute_type is None:
+            is_plain = self.variable_dtype == "float32" and not self.trainable_weights
+            return is_plain and tuned.is_safe_by_default()
+        self._require_frozen()
+        if tuned.is_inside_xla():
+            raise ValueError(
+                f"compute_type={self.compute_type!r} cannot run under TensorFlow's XLA. "
+                "Use jit_compile=False, or leave compute_type out."
+            )
+        return True
+
+    def _require_frozen(self) -> None:
+        if self.trainable:
+            raise ValueError(
+                f"compute_type={self.compute_type!r} has no gradients, so it needs trainable=False. "
+                "Leave compute_type out to fine-tune."
+            )
+
+    def _run_sublayers(self, direction: str, inputs: DirectionInputs) -> Tensor:
+        codes, positions = _reads(inputs)
+        # No mask is needed here: padding comes after every position that is read.
+        states = codes
+        for layer in self._sublayers_of(direction):
+            states = layer(states)
+        if not self.trainable_weights:
+            states = ops.stop_gradient(states)
+        return self.mask_padding(self.gather(states, ops.maximum(positions, 0)), positions >= 0)
+
+    def _sublayers_of(self, direction: str) -> list[Any]:
+        return [getattr(self, f"{direction}_embedding"), *getattr(self, f"{direction}_layers")]
+
+    def _variables_of(self, direction: str) -> list[Any]:
+        return [variable for layer in self._sublayers_of(direction) for variable in layer.weights]
+
+
+# A 2019 .h5 file names the class without a package.
+keras.saving.get_custom_objects().setdefault("ContextualizedEmbedding", ContextualizedEmbedding)
+
+
+class _Architecture:
+    """Holds the config's JSON out of reach of Keras, which wraps every list and dict it sees."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.config, self.name, self.parts = config, config["name"], config["parts"]
+        self.dims = [part["projection"] or part["layers"][-1]["units"] for part in self.parts]
+        self.cells = [layer["cell"] for part in self.parts for layer in part["layers"]]
+
+
+def _reads(inputs: DirectionInputs) -> tuple[Tensor, Tensor]:
+    """Return a direction's codes, and its positions with -1 for padding, as int32."""
+    positions = ops.cast(inputs.indices[..., 1], "int32")
+    return ops.cast(inputs.codes, "int32"), ops.where(ops.not_equal(inputs.mask, 0), positions, -1)

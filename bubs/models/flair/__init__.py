@@ -1,0 +1,1 @@
+"""Flair's files. Nothing outside this folder knows their keys or torch's containers."""

@@ -1,0 +1,149 @@
+"""Flair's language model files, and the key names that its taggers share with them."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bubs.arrays import Array
+from bubs.errors import ModelFileError, warn
+from bubs.models.flair.inert_pickle import Call, Global, Record, as_bytes, as_dict, expect
+from bubs.models.flair.torch_files import TorchFile, write_torch_file
+from bubs.models.records import CharacterModel, LanguageModel
+from bubs.text.codes import Alphabet, Reading
+
+_LINEAR_NAMES = {"projection": "proj", "decoder": "decoder"}
+
+
+class StateDict:
+    """The tensors under one prefix of a file's `state_dict`, read as bubs's named arrays."""
+
+    def __init__(self, tensors: Mapping[str, Any], read: Callable[[Any], Array], prefix: str = ""):
+        self._tensors, self.read, self._prefix = tensors, read, prefix
+
+    @classmethod
+    def of(cls, file: TorchFile) -> "StateDict":
+        if not isinstance(file.content, dict) or "state_dict" not in file.content:
+            raise ModelFileError(
+                "it is a torch file, but not a language model or tagger of Flair's"
+            )
+        return cls(as_dict(file.content["state_dict"]), file.array)
+
+    def under(self, prefix: str) -> "StateDict":
+        return StateDict(self._tensors, self.read, self._prefix + prefix)
+
+    def __contains__(self, key: str) -> bool:
+        return self._prefix + key in self._tensors
+
+    def __getitem__(self, key: str) -> Array:
+        if key not in self:
+            raise ModelFileError(f"it has no tensor {self._prefix + key!r}")
+        return self.read(self._tensors[self._prefix + key])
+
+    def linear(self, key: str, name: str) -> dict[str, Array]:
+        """Read a `torch.nn.Linear`, if there is one."""
+        if f"{key}.weight" not in self:
+            return {}
+        return {f"{name}.kernel": self[f"{key}.weight"].T, f"{name}.bias": self[f"{key}.bias"]}
+
+    def recurrent(self, name: str, suffix: str = "") -> dict[str, Array]:
+        """Read all layers of the `rnn` in one direction, as `{name}0`, `{name}1` and so on."""
+        arrays: dict[str, Array] = {}
+        index = 0
+        while not index or _rnn_keys(index, suffix)[0] in self:
+            kernel, recurrent, bias, recurrent_bias = map(
+                self.__getitem__, _rnn_keys(index, suffix)
+            )
+            if len(recurrent) == 3 * recurrent.shape[-1]:
+                arrays[f"{name}{index}.recurrent_bias"] = recurrent_bias
+            elif bias.shape == recurrent_bias.shape:
+                bias = bias + recurrent_bias
+            else:
+                raise ModelFileError("an LSTM's two biases differ in shape")
+            arrays[f"{name}{index}.kernel"], arrays[f"{name}{index}.bias"] = kernel.T, bias
+            arrays[f"{name}{index}.recurrent_kernel"] = recurrent.T
+            index += 1
+        return arrays
+
+
+def read_character_model(
+    settings: Mapping[str, Any], state: StateDict, options: Mapping[str, Any]
+) -> CharacterModel:
+    """Build a model from its settings, its tensors, and the options of `FlairEmbeddings`."""
+    if not options.get("tokenized_lm", True):
+        raise ModelFileError("it uses tokenized_lm=False, and bubs reads only space-joined tokens")
+    if "dictionary" not in settings or "is_forward_lm" not in settings:
+        raise ModelFileError("it is a torch file, but not a language model or tagger of Flair's")
+    reading = Reading(
+        Alphabet(read_dictionary(settings["dictionary"])),
+        bool(settings["is_forward_lm"]),
+        expect(settings.get("document_delimiter", "\n"), str),
+        bool(options.get("is_lower", False)),
+        bool(options.get("with_whitespace", True)),
+    )
+    return build_character_model(reading, state)
+
+
+def build_character_model(reading: Reading, state: StateDict) -> CharacterModel:
+    """Build a model from the tensors of Flair's `LanguageModel`."""
+    arrays = {"embedding": state["encoder.weight"], **state.recurrent("layer")}
+    for name, key in _LINEAR_NAMES.items():
+        arrays |= state.linear(key, name)
+    return CharacterModel.from_arrays(reading, arrays)
+
+
+def read_dictionary(dictionary: Any) -> tuple[str, ...]:
+    """Return the items of a `flair.data.Dictionary`, in the order of their codes."""
+    items = expect(expect(dictionary, Record).state["idx2item"], list)
+    return tuple(as_bytes(item)[:1000].decode("utf-8", "surrogateescape") for item in items)
+
+
+def write_language_models(model: LanguageModel, folder: Path) -> list[Path]:
+    """Write each part as `forward.pt`, `backward.pt` or, in a larger stack, `0-forward.pt`."""
+    paths = [folder / f"{name}.pt" for name in model.part_names()]
+    for part, path in zip(model.parts, paths, strict=True):
+        if part.reading.lower or not part.reading.with_whitespace:
+            warn(
+                f"Flair's files cannot record how {model.name} reads text. Open {path} with "
+                f"is_lower={part.reading.lower}, with_whitespace={part.reading.with_whitespace}."
+            )
+        write_torch_file(path, _settings(part), _tensors(part))
+    return paths
+
+
+def _settings(part: CharacterModel) -> dict[str, Any]:
+    items = [item.encode("utf-8", "surrogateescape") for item in part.reading.alphabet.items]
+    dictionary = {"idx2item": items, "item2idx": {item: code for code, item in enumerate(items)}}
+    # With add_unk, Flair gives unknown characters code 0, as bubs does.
+    dictionary_state = {**dictionary, "add_unk": True, "multi_label": False, "span_labels": False}
+    return {
+        "dictionary": Call(Global("flair.data", "Dictionary"), (False,), dictionary_state),
+        "is_forward_lm": part.reading.is_forward,
+        "hidden_size": part.layers[0].units,
+        "nlayers": len(part.layers),
+        "embedding_size": part.embedding.shape[1],
+        "nout": part.dim if part.projection else None,
+        "document_delimiter": part.reading.delimiter,
+        "dropout": 0.0,
+        "recurrent_type": part.layers[0].cell.upper(),
+        "has_decoder": part.decoder is not None,
+    }
+
+
+def _tensors(part: CharacterModel) -> dict[str, Array]:
+    tensors: dict[str, Array] = {"encoder.weight": part.embedding}
+    for index, layer in enumerate(part.layers):
+        bias = layer.input.bias
+        second_bias = np.zeros_like(bias) if layer.recurrent_bias is None else layer.recurrent_bias
+        arrays = layer.input.kernel.T, layer.recurrent_kernel.T, bias, second_bias
+        tensors.update(zip(_rnn_keys(index), arrays, strict=True))
+    for name, key in _LINEAR_NAMES.items():
+        if linear := getattr(part, name):
+            tensors |= {f"{key}.weight": linear.kernel.T, f"{key}.bias": linear.bias}
+    return tensors
+
+
+def _rnn_keys(index: int, suffix: str = "") -> list[str]:
+    kinds = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    return [f"rnn.{kind}_l{index}{suffix}" for kind in kinds]

@@ -1,0 +1,1 @@
+"""Whole jobs built on the engine and the layers."""

@@ -1,0 +1,1 @@
+"""Embedding a whole corpus into files, and reading them back."""

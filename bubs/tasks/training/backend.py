@@ -1,0 +1,54 @@
+"""The few things that the trainer does differently on each Keras backend and processor."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras import ops
+
+from bubs.arrays import Tensor
+
+
+@cache
+def product_dtype() -> str:
+    """Return bfloat16 where the processor multiplies in it, which is twice as fast."""
+    with suppress(OSError):
+        if "bf16" in Path("/proc/cpuinfo").read_text():
+            return "bfloat16"
+    return "float32"
+
+
+def times(matrix: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return the function `rows @ matrix`, with the matrix converted once for many calls."""
+    dtype = product_dtype()
+    converted = ops.cast(matrix, dtype)
+    return lambda rows: ops.cast(ops.matmul(ops.cast(rows, dtype), converted), "float32")
+
+
+def scan(step: Callable[..., Any], carry: Any, inputs: Any, reverse: bool = False) -> Any:
+    """Like `ops.scan`, which on TensorFlow cannot return outputs unlike its carry."""
+    if keras.backend.backend() == "jax":
+        return ops.scan(step, carry, inputs, reverse=reverse)
+    slices = list(zip(*map(ops.unstack, inputs), strict=True))
+    order = slice(None, None, -1 if reverse else 1)
+    outputs = []
+    for current in slices[order]:
+        carry, output = step(carry, current)
+        outputs.append(output)
+    return carry, tuple(ops.stack(series) for series in zip(*outputs[order], strict=True))
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a pure function of tensors, on the backends that have a graph."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.jit(function)
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        return tf.function(function, autograph=False)
+    return function

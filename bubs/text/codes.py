@@ -1,0 +1,105 @@
+"""Character codes, and the one rule for where a token's vector is read."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import resources
+
+import numpy as np
+
+from bubs.arrays import Integers
+from bubs.errors import warn
+
+UNKNOWN_CODE = 0
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    """A model's characters, in the order of their codes. Any other character gets code 0."""
+
+    items: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def _codes_by_point(self) -> Integers:
+        known = {ord(item): code for code, item in enumerate(self.items) if len(item) == 1}
+        # The last entry stays unknown, and serves all code points beyond the table.
+        table = np.full(max(known, default=0) + 2, -1, np.int32)
+        table[list(known)] = list(known.values())
+        table[0xD800:0xE000] = -1  # Surrogates stand for bytes that were not UTF-8.
+        return table
+
+    def _look_up(self, text: str) -> Integers:
+        points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+        return self._codes_by_point.take(points, mode="clip")
+
+    def as_dict(self) -> dict[str, int]:
+        """Map each item to its code."""
+        return {item: code for code, item in enumerate(self.items)}
+
+    def encode(self, text: str) -> Integers:
+        """Return one int32 code per code point."""
+        return np.maximum(self._look_up(text), UNKNOWN_CODE)
+
+    def count_unknown(self, text: str) -> int:
+        """Count the characters of `text` that are not in the alphabet."""
+        return int(np.count_nonzero(self._look_up(text) < 0))
+
+
+@cache
+def common_alphabet() -> Alphabet:
+    """Return the 275 characters of Flair's fast English models, and of bubs 0.1.0."""
+    stored = resources.files("bubs.text").joinpath("common_alphabet.json").read_text("utf-8")
+    return Alphabet(tuple(json.loads(stored)))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one model reads a sentence."""
+
+    alphabet: Alphabet
+    is_forward: bool
+    delimiter: str = "\n"
+    lower: bool = False
+    with_whitespace: bool = True
+
+    @property
+    def direction(self) -> str:
+        return "forward" if self.is_forward else "backward"
+
+    def encode(self, text: str) -> Integers:
+        """Return the codes of `text` in reading order, with no markers."""
+        text = text.lower() if self.lower else text
+        return self.alphabet.encode(text if self.is_forward else text[::-1])
+
+    def frame(self, tokens: Sequence[str]) -> tuple[Integers, Integers]:
+        """Return the codes that the model reads, and the step at which each token's vector is."""
+        if self.lower:
+            tokens = [token.lower() for token in tokens]
+        text = " ".join(tokens)
+        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+        ends = np.cumsum(lengths + 1) - 1
+        if not self.is_forward:
+            text, ends = text[::-1], len(text) - (ends - lengths)
+        positions = len(self.delimiter) + ends - (not self.with_whitespace)
+        return self.alphabet.encode(f"{self.delimiter}{text} "), np.maximum(positions, 0)
+
+    def unknown_share(self, text: str) -> float:
+        """Return the share of the characters of `text`, spaces aside, that the model lacks."""
+        visible = "".join((text.lower() if self.lower else text).split())
+        return self.alphabet.count_unknown(visible) / max(len(visible), 1)
+
+
+def warn_if_mostly_unknown(readings: Sequence[Reading], sentences: list[list[str]]) -> bool:
+    """Warn when a model cannot read most of the text, and say whether a warning was given."""
+    text = "".join(map("".join, sentences))
+    share = max(reading.unknown_share(text) for reading in readings)
+    if share > 0.5:
+        warn(
+            f"{share:.0%} of this text is outside the model's alphabet, so its vectors say little. "
+            "`bubs models` lists models for other languages."
+        )
+    return share > 0.5

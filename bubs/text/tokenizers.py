@@ -1,0 +1,144 @@
+"""segtok and nltk, held to one contract: exact spans, in linear time, on any string."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TypeAlias
+
+from bubs.errors import require_one_of
+
+Span: TypeAlias = tuple[int, int]
+
+# Both libraries are quadratic on some text, so they never see more than this at once.
+MAX_SENTENCE_CHARACTERS = 3000
+
+_LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
+_WORD = re.compile(r"\S+")
+
+
+class Tokenizer(ABC):
+    """Finds the spans of sentences and tokens; a subclass supplies a library's splitting."""
+
+    @abstractmethod
+    def _split_sentences(self, line: str) -> Iterable[str]: ...
+
+    @abstractmethod
+    def _split_tokens(self, sentence: str) -> Iterable[str]: ...
+
+    def sentence_spans(self, text: str) -> Iterator[Span]:
+        """Yield each sentence's span. A line break always ends a sentence."""
+        for line in _LINE.finditer(text):
+            start, end = line.span()
+            while end - start > MAX_SENTENCE_CHARACTERS:
+                window = text[start : start + MAX_SENTENCE_CHARACTERS]
+                spans = _locate(self._split_sentences(window), window, start)
+                if len(spans) > 1:
+                    # The last one may go on beyond the window, so it is split again.
+                    yield from spans[:-1]
+                    start = spans[-1][0]
+                elif spans and spans[0][0] > start:
+                    start = spans[0][0]
+                else:
+                    cut = _place_to_cut(window)
+                    yield from _locate([window[:cut]], window[:cut], start)
+                    start += cut
+            rest = text[start:end]
+            yield from _locate(self._split_sentences(rest), rest, start)
+
+    def token_spans(self, text: str, sentence: Span) -> list[Span]:
+        """Return the spans, in `text`, of the tokens of one of its sentences."""
+        start, end = sentence
+        spans = []
+        while start < end:
+            piece = text[start : min(end, start + MAX_SENTENCE_CHARACTERS)]
+            if start + len(piece) < end:
+                piece = piece[: _place_to_cut(piece)]
+            for first, last in _locate(self._split_tokens(piece), piece, start):
+                spans += [word.span() for word in _WORD.finditer(text, first, last)]
+            start += len(piece)
+        return spans
+
+
+class _Segtok(Tokenizer):
+    def __init__(self) -> None:
+        from segtok import segmenter, tokenizer
+
+        self._segmenter, self._words = segmenter, tokenizer
+
+    def _split_sentences(self, line: str) -> Iterable[str]:
+        return list(self._segmenter.split_single(line))
+
+    def _split_tokens(self, sentence: str) -> Iterator[str]:
+        for part, is_address in self._around_addresses(sentence):
+            if is_address:
+                yield part
+                continue
+            for word in self._words.word_tokenizer(part):
+                pieces = self._words.split_possessive_markers(
+                    self._words.split_contractions([word])
+                )
+                # segtok can repeat text when a word has several apostrophes.
+                yield from pieces if "".join(pieces) == word else [word]
+
+    def _around_addresses(self, sentence: str) -> Iterator[tuple[str, bool]]:
+        """Cut out URLs and e-mail addresses, word by word so that none spans a space."""
+        done = 0
+        for word in _WORD.finditer(sentence):
+            if "@" not in word[0] and "://" not in word[0]:
+                continue
+            cursor = word.start()
+            for index, part in enumerate(self._words.web_tokenizer.split(word[0])):
+                if index % 2:
+                    yield sentence[done:cursor], False
+                    yield part, True
+                    done = cursor + len(part)
+                cursor += len(part)
+        yield sentence[done:], False
+
+
+class _Nltk(Tokenizer):
+    def __init__(self) -> None:
+        from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
+
+        self._sentences, self._words = PunktSentenceTokenizer(), NLTKWordTokenizer()
+
+    def _split_sentences(self, line: str) -> Iterable[str]:
+        return [line[start:end] for start, end in self._sentences.span_tokenize(line)]
+
+    def _split_tokens(self, sentence: str) -> Iterable[str]:
+        try:
+            return [sentence[start:end] for start, end in self._words.span_tokenize(sentence)]
+        except (ValueError, IndexError):
+            # nltk rewrites quote marks, and loses its place in runs such as '''.
+            return re.findall(r"\w+|\S", sentence)
+
+
+TOKENIZERS: dict[str, type[Tokenizer]] = {"segtok": _Segtok, "nltk": _Nltk}
+
+
+@cache
+def get_tokenizer(name: str) -> Tokenizer:
+    """Return the tokenizer of that name, importing its library on first use."""
+    require_one_of(TOKENIZERS, tokenizer=name)
+    return TOKENIZERS[name]()
+
+
+def _place_to_cut(window: str) -> int:
+    """Prefer a full stop, then a space, in the second half, so that every cut makes headway."""
+    half = len(window) // 2
+    return window.rfind(". ", half) + 1 or window.rfind(" ", half) + 1 or len(window)
+
+
+def _locate(pieces: Iterable[str], text: str, offset: int) -> list[Span]:
+    """Find consecutive pieces of `text`. What the pieces leave out becomes a span as well."""
+    cuts = [0]
+    for piece in pieces:
+        if (found := text.find(piece, cuts[-1])) >= 0:
+            cuts += [found, found + len(piece)]
+    spans = []
+    for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True):
+        if length := len(text[start:end].strip()):
+            start = end - len(text[start:end].lstrip())
+            spans.append((offset + start, offset + start + length))
+    return spans

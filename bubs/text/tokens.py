@@ -1,0 +1,85 @@
+"""Tokenized text, and the checks on texts and token lists that callers hand over."""
+
+import reprlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bubs.arrays import Integers
+from bubs.text.tokenizers import get_tokenizer
+
+# Zero-width characters and the emoji selector: alone, they make no token.
+_INVISIBLE = "\u200b\u200c\u200d\u2060\ufe0f\ufeff"
+
+
+@dataclass(frozen=True, eq=False)
+class TokenizedText:
+    """A text's tokens, their `(n, 2)` offsets in code points, and a slice per sentence."""
+
+    tokens: list[str]
+    offsets: Integers
+    sentences: list[slice]
+
+    def token_lists(self) -> list[list[str]]:
+        """Return the tokens, sentence by sentence."""
+        return [self.tokens[sentence] for sentence in self.sentences]
+
+
+def tokenize(text: str, tokenizer: str = "segtok") -> TokenizedText:
+    """Split a text into sentences and tokens, so that `text[start:end]` is each token."""
+    check_text(text)
+    splitter = get_tokenizer(tokenizer)
+    spans: list[tuple[int, int]] = []
+    sentences = []
+    for sentence in splitter.sentence_spans(text):
+        first = len(spans)
+        for start, end in splitter.token_spans(text, sentence):
+            if text[start:end].strip(_INVISIBLE):
+                spans.append((start, end))
+        if len(spans) > first:
+            sentences.append(slice(first, len(spans)))
+    tokens = [text[start:end] for start, end in spans]
+    return TokenizedText(tokens, np.array(spans, np.int64).reshape(-1, 2), sentences)
+
+
+def join_tokens(tokens: list[str]) -> TokenizedText:
+    """Treat given tokens as one sentence, with offsets into their space-joined text."""
+    lengths = np.array([len(token) for token in tokens], np.int64)
+    ends = np.cumsum(lengths + 1) - 1
+    sentences = [slice(0, len(tokens))] if tokens else []
+    return TokenizedText(tokens, np.stack([ends - lengths, ends], axis=1), sentences)
+
+
+def check_text(text: object, name: str = "The text") -> str:
+    """Return `text` if it is a string."""
+    if not isinstance(text, str):
+        raise TypeError(f"{name} must be a string, but is {_describe(text)}.")
+    return text
+
+
+def check_texts(texts: Iterable[str]) -> Iterator[str]:
+    """Refuse a bare string at once, and any text that is no string when it is reached."""
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"Expected many texts, but got {_describe(texts)}. Pass [text].")
+    return (check_text(text, f"Text {index}") for index, text in enumerate(texts))
+
+
+def check_sentences(sentences: Iterable[Iterable[str]]) -> list[list[str]]:
+    """Return the sentences as lists of strings, or name the first part that is something else."""
+    hint = "Pass lists of tokens, such as [['A', 'cat', '.']], or use a call that takes raw text."
+    if isinstance(sentences, str | bytes):
+        raise TypeError(f"Expected token lists, but got {_describe(sentences)}. {hint}")
+    checked = []
+    for row, sentence in enumerate(sentences):
+        if isinstance(sentence, str | bytes) or not isinstance(sentence, Iterable):
+            raise TypeError(f"Sentence {row} is {_describe(sentence)}, not a token list. {hint}")
+        checked.append(list(sentence))
+        for index, token in enumerate(checked[-1]):
+            if not isinstance(token, str):
+                check_text(token, f"Token {index} of sentence {row}")
+    return checked
+
+
+def _describe(value: object) -> str:
+    return f"the {type(value).__name__} {reprlib.repr(value)}"

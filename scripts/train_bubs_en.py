@@ -1,0 +1,112 @@
+"""Repeat the training of bubs-en from a folder of text.
+
+Each stage leaves its files in the work folder, and is skipped when they are there, so the same
+command goes on after an interruption. weights/README.md gives the data that the release used.
+"""
+
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+
+from bubs.files import replacing
+from bubs.tasks.training.recipe import Recipe
+from bubs.tasks.training.trainer import train_language_model
+from bubs.text.conll import read_conll
+from bubs.text.decoding import read_lines
+from bubs.text.tokens import tokenize
+
+SEED = 0
+RAW_SHARE = 0.14  # Of the plain text, which is half of what is read.
+# Treebanks split "well-known" in three and segtok does not. The model should know both.
+SPLIT_HYPHENS_SHARE = 0.35
+MAX_TAUGHT_TOKENS = 80
+
+
+def sample_sentences(folder: Path, characters: int, rng: random.Random) -> list[tuple[str, str]]:
+    """Draw paragraphs evenly from all files; return each sentence raw and as joined tokens."""
+    paragraphs = [line for path in sorted(folder.glob("*.txt*")) for _, line in read_lines(path)]
+    rng.shuffle(paragraphs)
+    sentences = []
+    while paragraphs and characters > 0:
+        paragraph = paragraphs.pop()
+        characters -= len(paragraph)
+        tokenized = tokenize(paragraph)
+        for sentence in tokenized.sentences:
+            offsets = tokenized.offsets[sentence]
+            joined = " ".join(tokenized.tokens[sentence])
+            if rng.random() < SPLIT_HYPHENS_SHARE:
+                joined = re.sub(r"(?<=\w)-(?=\w)", " - ", joined)
+            sentences.append((paragraph[offsets[0, 0] : offsets[-1, 1]], joined))
+    rng.shuffle(sentences)
+    return sentences
+
+
+def prepare_text(
+    folder: Path, conll: tuple[Path, ...], exclude: tuple[Path, ...], characters: int, work: Path
+) -> None:
+    """Write `taught.txt`, which gets the teacher's targets, and the larger `plain.txt`."""
+    rng = random.Random(SEED)
+    taught = [" ".join(tokens) for path in conll for tokens in read_conll(path)[0]]
+    plain = []
+    room = characters // 6 - sum(map(len, taught))
+    for raw, joined in sample_sentences(folder, characters * 2 // 3, rng):
+        if room > 0 and joined.count(" ") < MAX_TAUGHT_TOKENS:
+            taught.append(joined)
+            room -= len(joined)
+        else:
+            plain.append(raw if rng.random() < RAW_SHARE else joined)
+    rng.shuffle(taught)
+    # Without spaces, a sentence is recognized however it was tokenized.
+    banned = {"".join(tokens) for path in exclude for tokens in read_conll(path)[0]}
+    for name, lines in (("plain.txt", plain), ("taught.txt", taught)):
+        with replacing(work / name) as temporary:
+            kept = (line + "\n" for line in lines if line.replace(" ", "") not in banned)
+            temporary.write_text("".join(kept), "utf-8")
+
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command(help=__doc__)
+@click.argument("text", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--conll", multiple=True, type=_FILE, help="Training sentences to mix in.")
+@click.option("--exclude", multiple=True, type=_FILE, help="CoNLL sentences never to train on.")
+@click.option("--characters", default=42_000_000, help="How many each direction reads.")
+@click.option("--model", help="A model to train on, in place of a new one.")
+@click.option("--work", required=True, type=click.Path(path_type=Path), help="For checkpoints.")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
+def main(
+    text: Path,
+    conll: tuple[Path, ...],
+    exclude: tuple[Path, ...],
+    characters: int,
+    model: str | None,
+    work: Path,
+    output: Path,
+) -> None:
+    plain, taught, targets = work / "plain.txt", work / "taught.txt", work / "taught.npy"
+    if not taught.exists():
+        prepare_text(text, conll, exclude, characters, work)
+    if not targets.exists():
+        # In a process of its own, so that torch's threads and memory are gone before training.
+        teacher = Path(__file__).with_name("teacher.py")
+        subprocess.run([sys.executable, teacher, taught, targets], check=True)
+    trained = train_language_model(
+        # Targets cost as much as training does, so the taught text is read three times.
+        [plain, taught, taught, taught],
+        work / "bubs-en",
+        model,
+        max_characters=characters,
+        recipe=Recipe(common_alphabet=True, tokenizer=None, seed=SEED),
+        targets={taught: targets},
+        resume=True,
+    )
+    trained.save(output, dtype="float16")
+
+
+if __name__ == "__main__":
+    main()
