@@ -154,7 +154,10 @@ class ContextualizedEmbedding(keras.layers.Layer):
             lambda: [*self._variables_of("forward"), *self._variables_of("backward")],
             name="engine_call",
         )
-        self.trainable = self.trainable  # The setter passes it on to the sublayers.
+        for layer in (*forward, *backward):
+            layer.trainable = self.trainable
+        for layer in (self.gather, self.mask_padding, self.engine_call):
+            layer.build(None)
 
     def call(self, inputs: Any) -> Any:
         directions = split_directions(inputs)
@@ -237,7 +240,7 @@ keras.saving.get_custom_objects().setdefault("ContextualizedEmbedding", Contextu
 
 
 class _Architecture:
-    """Holds the config's JSON out of reach of Keras, which wraps every list and dict it sees."""
+    """Holds the config's JSON away from Keras, which wraps every list and dict that it sees."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.config, self.name, self.parts = config, config["name"], config["parts"]

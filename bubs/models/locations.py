@@ -43,8 +43,6 @@ def find_published(file: PublishedFile) -> Path | None:
 
 def is_on_disk(name: str) -> bool:
     """Whether a preset, or the bundled model, can be loaded with no download."""
-    return (
-        bool(find_converted(name))
-        or (name in presets()
-        and all(map(find_published, presets()[name])))
+    return bool(find_converted(name)) or (
+        name in presets() and all(map(find_published, presets()[name]))
     )

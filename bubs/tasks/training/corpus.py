@@ -53,7 +53,7 @@ class Corpus:
             raise TrainingError(f"All targets must be equally wide, but are {sorted(widths)}.")
         self.target_width = widths.pop() if widths else 0
 
-        self.characters = lines = 0
+        self.characters = 0
         self._counts: Counter[str] = Counter()
         digest = hashlib.sha256()
         lowest: list[tuple[int, str, bool]] = []  # The lines with the lowest hashes.
@@ -62,7 +62,6 @@ class Corpus:
             digest.update(encoded + b"\n")
             self._counts.update(text + "\n")
             self.characters += len(text)
-            lines += 1
             entry = (-zlib.crc32(encoded), text[:_HELD_OUT_CHARACTERS], targets is not None)
             (heapq.heappush if len(lowest) < 1000 else heapq.heappushpop)(lowest, entry)
         self.signature = digest.hexdigest()[:16]

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from bubs.cli.main import main
+from tests.support import PAIR
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("BUBS_")]:
+    del os.environ[name]
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+
+
+@pytest.fixture(autouse=True)
+def _own_caches(tmp_path_factory, monkeypatch):
+    """No test sees the user's models, or downloads unless it starts a server of its own."""
+    caches = tmp_path_factory.mktemp("caches")
+    monkeypatch.setenv("BUBS_CACHE", str(caches / "bubs"))
+    monkeypatch.setenv("FLAIR_CACHE_ROOT", str(caches / "flair"))
+    monkeypatch.setenv("BUBS_OFFLINE", "1")
+
+
+@pytest.fixture(scope="session")
+def pair_file(tmp_path_factory):
+    import bubs
+
+    path = tmp_path_factory.mktemp("model") / "tiny.npz"
+    bubs.load_language_model(PAIR).save(path)
+    return path
+
+
+@pytest.fixture
+def cli():
+    """Run a command that should end well or, with `fails=True`, with a message and no traceback."""
+
+    def run(*arguments, fails=False, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return run

@@ -1,0 +1,139 @@
+import platform
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bubs
+from bubs.engine import _native, reference
+from bubs.engine.kernels import COMPUTE_TYPES
+from bubs.models.records import LanguageModel, Linear, Recurrent
+from bubs.tasks.verification import agreement, reference_vectors
+from bubs.text.sample import sample_sentences
+from tests.support import ROOT, assert_close, random_pair, random_part
+
+NATIVE = ROOT / "bubs/engine/native"
+TOLERANCES = {"float32": 2e-6, "int16": 1e-3, "int8": 5e-2}
+
+
+@pytest.fixture(params=_native.variants())
+def variant(request, monkeypatch):
+    monkeypatch.setenv("BUBS_KERNEL", request.param)
+
+
+@pytest.mark.parametrize("compute_type", COMPUTE_TYPES)
+@pytest.mark.parametrize("units", [1, 3, 8, 17, 67])
+def test_odd_sizes_and_every_row_count(variant, compute_type, units):
+    model = random_pair(units=units, layers=2)
+    sentences = [[chr(ord("a") + row) * (row + 1), "x"] for row in range(14)]
+    embedder = bubs.Embedder(model, compute_type=compute_type)
+    found = np.concatenate(embedder.embed_tokens(sentences))
+    assert_close(found, reference_vectors(model, sentences), TOLERANCES[compute_type])
+
+
+def heavy_tailed_model():
+    """Like Flair's: weights with outliers, and output gates that are mostly shut."""
+    rng, part, units = np.random.default_rng(0), random_part(units=256), 256
+    kernel = rng.standard_t(3, (units, 4 * units)) * 0.08
+    bias = np.concatenate([np.zeros(3 * units), rng.normal(-7, 4, units)])
+    layer = Recurrent(Linear(2 * part.layers[0].input.kernel, np.float32(bias)), np.float32(kernel))
+    return LanguageModel("heavy tails", (replace(part, layers=(layer,)),))
+
+
+def test_quantization_holds_on_heavy_tails_and_tiny_states(variant):
+    model, sentences = heavy_tailed_model(), sample_sentences(12)
+    expected = reference_vectors(model, sentences)
+    assert np.mean(np.abs(expected) < 1 / 254) > 0.6
+    exact, int16, int8 = (
+        np.concatenate(bubs.Embedder(model, compute_type=each).embed_tokens(sentences))
+        for each in COMPUTE_TYPES
+    )
+    assert np.median(np.abs(exact / expected - 1)[np.abs(expected) < 1e-5]) < 1e-4
+    assert agreement(int16, expected).lowest_cosine >= 0.9999
+    assert agreement(int8, expected).mean_cosine >= 0.999
+    assert agreement(int8, expected).lowest_cosine >= 0.99
+
+
+@pytest.mark.parametrize("compute_type", ["int16", "int8"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_integer_sums_never_overflow(variant, compute_type, sign):
+    """Equal weights and equal states make every product as large as it can be."""
+    units, part = 300, random_part(units=300)
+    inputs = Linear(np.zeros((6, 4 * units), np.float32), np.ones(4 * units, np.float32))
+    layer = Recurrent(inputs, np.full((units, 4 * units), sign / units, np.float32))
+    model = LanguageModel("flat", (replace(part, layers=(layer,)),))
+    found = bubs.Embedder(model, compute_type=compute_type).embed_tokens([["abc"]])[0]
+    assert_close(found, reference_vectors(model, [["abc"]]), 1e-2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{0: [1, 9]}, {0: [2, 1]}, {0: []}, {1: [1]}, {1: [-1]}, {2: [1]}, {2: [0, 0]}],
+    ids=str,
+)
+def test_the_entry_point_checks_every_index(change):
+    matrix = _native.pack(0, 0, 2, np.zeros((2, 8), np.float32))
+    indices = [np.array(each, np.int64) for each in ({0: [1, 2], 1: [0], 2: [0]} | change).values()]
+    with pytest.raises(ValueError, match=r"steps|range|sizes"):
+        _native.advance(
+            matrix, *indices, np.zeros((1, 8), np.float32), *np.zeros((2, 2, 2), np.float32)
+        )
+
+
+def build_driver(folder, compiler, *flags):
+    sources = [path for path in NATIVE.glob("*.c") if path.name != "module.c"]
+    sources.append(Path(__file__).with_name("kernel_driver.c"))
+    strict = ["-Wall", "-Wextra", "-Werror", "-Wno-psabi"]
+    subprocess.run(
+        [compiler, *strict, *flags, f"-I{NATIVE}", *sources, "-o", folder / "driver"], check=True
+    )
+    return folder / "driver"
+
+
+def check_driver(command, expected_variants):
+    variants = subprocess.check_output(command, text=True).split()
+    assert set(expected_variants) <= set(variants)
+    rng = np.random.default_rng(0)
+    for units, rows in [(1, 1), (5, 2), (16, 9), (19, 10), (33, 11), (70, 13), (9, 200)]:
+        layer = random_part(units=units).layers[0]
+        addends = rng.normal(size=(4, rows, 4 * units)).astype(np.float32)
+        state, expected = np.zeros((2, rows, units), np.float32), []
+        for addend in addends:
+            state = reference.step(layer, addend, *state)
+            expected.append(state[0])
+        for name in variants:
+            for kind, compute_type in enumerate(COMPUTE_TYPES):
+                arguments = map(str, (name, kind, units, rows, len(addends)))
+                given = layer.recurrent_kernel.tobytes() + addends.tobytes()
+                output = subprocess.check_output([*command, *arguments], input=given)
+                assert_close(
+                    np.frombuffer(output, np.float32), np.ravel(expected), TOLERANCES[compute_type]
+                )
+    return variants
+
+
+on_x86_linux = pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="needs x86-64 Linux"
+)
+
+
+@pytest.mark.live
+@on_x86_linux
+def test_under_the_sanitizers_with_avx512_emulated(tmp_path):
+    flags = [
+        "-O1",
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+        "-DBUBS_EMULATE_AVX512",
+    ]
+    check_driver([build_driver(tmp_path, "gcc", *flags)], ["avx512", *_native.variants()])
+
+
+@pytest.mark.live
+@on_x86_linux
+def test_arm_under_qemu(tmp_path):
+    driver = build_driver(tmp_path, "aarch64-linux-gnu-gcc", "-O3", "-static")
+    check_driver(["qemu-aarch64", "-cpu", "neoverse-n1", driver], ["dotprod", "portable"])
+    assert check_driver(["qemu-aarch64", "-cpu", "cortex-a53", driver], []) == ["portable"]

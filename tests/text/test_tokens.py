@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bubs
+
+each_tokenizer = pytest.mark.parametrize("tokenizer", ["segtok", "nltk"])
+
+AWKWARD = {
+    "zero-width": "We hired \u200c Dana Whitlock \u200b and sent her to \u200c Lake Orrin.",
+    "apostrophes": "Mina O\u02bcdell\u2019s bakery and the ship's cook's hat",
+    "dangling": "Abbot Wendel (;, born about 1210 ,;: died 1288) kept bees.",
+    "quotes": "''Fresh bread\" read one sign, and ``no dogs'' read the \"other\".",
+    "other scripts": "Школа 東京 👩\u200d🔬 ❤\ufe0f cafe\u0301 done",
+    "half an emoji": "great match \ud83d today\0 honestly",
+    "line separator": "one-\u2028two &amp; three",
+    "huge word": "the crowd went o" + "h" * 200_000,
+    "run-on": "it fell. and " * 2_400,
+    "huge gap": "a" + " " * 10_000 + "b",
+}
+
+
+def assert_exact(text, tokenizer):
+    found = bubs.tokenize(text, tokenizer)
+    assert [text[start:end] for start, end in found.offsets] == found.tokens
+    assert (np.diff(found.offsets.ravel()) >= 0).all()
+    assert all(token.split() == [token] for token in found.tokens)
+    invisible = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufe0f\ufeff"))
+    assert "".join(found.tokens).translate(invisible) == "".join(text.split()).translate(invisible)
+    assert [token for tokens in found.token_lists() for token in tokens] == found.tokens
+    return found
+
+
+@each_tokenizer
+@pytest.mark.parametrize("name", AWKWARD)
+def test_offsets_are_exact_on_awkward_text(name, tokenizer):
+    assert_exact(AWKWARD[name], tokenizer)
+
+
+@each_tokenizer
+@given(
+    st.lists(st.sampled_from([*"aS .,;'’\"`-\n()@\u200b", "n't", "'s", "http://a.b"]) | st.text())
+)
+def test_offsets_are_exact_on_any_text(tokenizer, pieces):
+    assert_exact("".join(pieces), tokenizer)
+
+
+@each_tokenizer
+@pytest.mark.parametrize("text", ["", " \t\r\n\u00a0 \n", "\ufeff"])
+def test_blank_text_has_no_tokens(text, tokenizer):
+    found = bubs.tokenize(text, tokenizer)
+    assert (found.tokens, found.offsets.shape, found.sentences) == ([], (0, 2), [])
+
+
+@each_tokenizer
+def test_gaps_do_not_shift_sentences(tokenizer):
+    found = assert_exact("     Rain fell.      Rain fell.\n\n\n   Rain fell.  ", tokenizer)
+    assert [found.offsets[sentence][0, 0] for sentence in found.sentences] == [5, 21, 37]
+
+
+def test_invisible_characters_make_no_token():
+    tokens = bubs.tokenize(AWKWARD["zero-width"]).tokens
+    assert " ".join(tokens) == "We hired Dana Whitlock and sent her to Lake Orrin ."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Norvale's mayor praised the growers' union.", ["Norvale 's mayor praised the growers ' union ."]),
+        ("It isn't at http://a.org/x?y=1 or jo@a.org now.", ["It is n't at http://a.org/x?y=1 or jo@a.org now ."]),
+        # Three limits of segtok's, which docs/text.md states.
+        (
+            "The survey by R.T.M. Okafor cites the notes of L. Brandvold. It ran to ninety pages.",
+            ["The survey by R.T.M .", "Okafor cites the notes of L .", "Brandvold .", "It ran to ninety pages ."],
+        ),
+        ('"Is the bridge open?" Marta asked. Nobody answered.', ['" Is the bridge open ? "', "Marta asked .", "Nobody answered ."]),
+        (
+            "The parcel came late.Nobody was home. Version 2.4 is on example.org now.",
+            ["The parcel came late.Nobody was home .", "Version 2.4 is on example.org now ."],
+        ),
+    ],
+)  # fmt: skip
+def test_sentences_and_tokens(text, expected):
+    assert [" ".join(tokens) for tokens in assert_exact(text, "segtok").token_lists()] == expected
+
+
+def test_a_long_paragraph_splits_as_its_sentences_do():
+    found = bubs.tokenize("Then Mr. Brown left the house. " * 500).token_lists()
+    assert found == [["Then", "Mr.", "Brown", "left", "the", "house", "."]] * 500
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(TypeError, match="must be a string, but is the bytes"):
+        bubs.tokenize(b"text")
+    with pytest.raises(ValueError, match="'segtok', 'nltk', but is 'spacy'"):
+        bubs.tokenize("text", "spacy")
