@@ -59,7 +59,7 @@ def create_document_indices_from_sentence_indices(
             found = document.find(tokens[0], cursor)
             if found < 0:
                 raise ValueError(
-                    f"Sentence {row} starts with {tokens[0]!r}, which is not in the rest of the document."
+                    f"Sentence {row} starts with {tokens[0]!r}, not found in the document."
                 )
             shift = found - spans[0][0]
             cursor = shift + spans[-1][1]

@@ -9,7 +9,7 @@ import click
 from bubs.cli.options import model_option, takes_documents, threads_option
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
-from bubs.models.loading import load_language_model
+from bubs.models.loading import FOLDER_MODEL_FILE, load_language_model
 from bubs.models.locations import cache_folder, is_on_disk
 from bubs.models.presets import BUNDLED_MODEL, list_models, presets
 from bubs.models.records import LanguageModel
@@ -44,13 +44,15 @@ def download(names: tuple[str, ...], model: list[str] | None) -> None:
 @click.command()
 @click.argument("names", metavar="MODEL...", nargs=-1)
 @model_option
-@click.option("--to", "kind", type=click.Choice(["npz", "flair"]), default="npz")
+@click.option("--to", "kind", type=click.Choice(["npz", "flair"]), required=True)
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
 def convert(names: tuple[str, ...], model: list[str] | None, kind: str, output: Path) -> None:
-    """Write a model in another format."""
+    """Write a model in another format. Several are stacked; --model names them too."""
     loaded = load_language_model([*names, *(model or [])] or None)
     if kind == "npz":
         loaded.save(output)
+    elif (output / FOLDER_MODEL_FILE).exists():
+        raise click.ClickException(f"{output} already names another model. Choose a new folder.")
     else:
         loaded.save_flair(output)
     click.echo(f"Wrote {output}: {_describe(loaded)}")

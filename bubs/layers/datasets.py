@@ -13,11 +13,13 @@ from bubs.errors import require_at_least
 class Labels:
     """Labels and sample weights, each given per token or per row."""
 
-    def __init__(self, labels: Any, weights: Any, lengths: Sequence[int]) -> None:
-        self._labels, self._per_token = _check("labels", labels, lengths)
+    def __init__(
+        self, labels: Any, weights: Any, lengths: Sequence[int], per_token: bool | None
+    ) -> None:
+        self._labels, self._per_token = _check("labels", labels, lengths, per_token)
         self._weights = None
         if weights is not None:
-            self._weights, per_token = _check("sample_weights", weights, lengths)
+            self._weights, per_token = _check("sample_weights", weights, lengths, None)
             if per_token and not self._per_token:
                 raise ValueError("sample_weights can be per token only if the labels are.")
 
@@ -126,6 +128,7 @@ class VectorDataset(Batches):
         shuffle: bool = False,
         *,
         sample_weights: Any = None,
+        per_token: bool | None = None,
         seed: int = 0,
     ) -> None:
         self._vectors = [np.asarray(array) for array in vectors]
@@ -136,7 +139,7 @@ class VectorDataset(Batches):
                     f"has the shape {array.shape}."
                 )
         lengths = [len(array) for array in self._vectors]
-        checked = make_labels(labels, sample_weights, lengths)
+        checked = make_labels(labels, sample_weights, lengths, per_token)
         super().__init__(np.reshape(lengths, (-1, 1)), checked, batch_size, shuffle, seed)
 
     def _inputs(self, rows: Integers, tokens: int, other_widths: Integers) -> tuple[Any, Array]:
@@ -146,14 +149,18 @@ class VectorDataset(Batches):
         return batch, is_token
 
 
-def make_labels(labels: Any, weights: Any, lengths: Sequence[int]) -> Labels | None:
+def make_labels(
+    labels: Any, weights: Any, lengths: Sequence[int], per_token: bool | None
+) -> Labels | None:
     """Check labels and their weights against the sentences' lengths."""
     if labels is None and weights is not None:
         raise ValueError("sample_weights need labels, but there are none.")
-    return None if labels is None else Labels(labels, weights, lengths)
+    return None if labels is None else Labels(labels, weights, lengths, per_token)
 
 
-def _check(name: str, values: Any, lengths: Sequence[int]) -> tuple[list[Array], bool]:
+def _check(
+    name: str, values: Any, lengths: Sequence[int], per_token: bool | None
+) -> tuple[list[Array], bool]:
     """Return an array per row, and whether they hold a value per token."""
     arrays = [np.asarray(value) for value in values]
     if len(arrays) != len(lengths):
@@ -163,13 +170,13 @@ def _check(name: str, values: Any, lengths: Sequence[int]) -> tuple[list[Array],
         raise TypeError(f"{name} must be numbers. Map each tag or class to its index first.")
     arrays = [array.astype(np.float32 if "f" in kinds else np.int32) for array in arrays]
     misfits = [row for row, array in enumerate(arrays) if array.shape[:1] != (lengths[row],)]
-    if misfits and len({array.shape for array in arrays}) > 1:
+    if misfits and (per_token or len({array.shape for array in arrays}) > 1):
         row = misfits[0]
         raise ValueError(
             f"{name} must have one entry per token, or one shape for all rows, but sentence {row} "
             f"has {lengths[row]} tokens and {name} of shape {arrays[row].shape}."
         )
-    return arrays, not misfits
+    return arrays, not misfits and per_token is not False
 
 
 def _padded(size: int) -> int:

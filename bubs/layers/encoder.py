@@ -104,6 +104,7 @@ class InputEncoder:
         shuffle: bool = False,
         *,
         sample_weights: Any = None,
+        per_token: bool | None = None,
         seed: int = 0,
     ) -> Batches:
         """Return batches of token lists for `fit`, `evaluate` or `predict`.
@@ -112,9 +113,12 @@ class InputEncoder:
             labels: Numbers, per token or per row. Padding gets a sample weight of 0.
             shuffle: Batch rows of like length together, anew for each epoch.
             sample_weights: Per token or per row.
+            per_token: Whether the labels are. By default they are if their lengths fit.
         """
         checked = check_sentences(sentences)
-        targets = make_labels(labels, sample_weights, [len(tokens) for tokens in checked])
+        targets = make_labels(
+            labels, sample_weights, [len(tokens) for tokens in checked], per_token
+        )
         return _EncodedBatches(self, self._fit(checked), targets, batch_size, shuffle, seed)
 
     def unknown_share(self, text: str) -> float:
@@ -137,7 +141,7 @@ class InputEncoder:
     def input_batches_from_raw_text(
         self, raw_text: str, batch_size: int = 32
     ) -> tuple["_Repeating", int, list[list[list[list[int]]]]]:
-        """Split a text into rows. Return their batches, how many, and each token's `[start, end]`."""
+        """Split a text into rows. Return their batches, how many, and each token's span."""
         rows = self._limits().split_text(check_text(raw_text), self.tokenizer)
         sentences = ([raw_text[start:end] for start, end in row] for row in rows)
         batches = self.input_batch_generator(sentences, batch_size)
@@ -177,7 +181,7 @@ class InputEncoder:
                 f"{len(cut)} sentence(s) were cut to max_token_sequence_len={limits.tokens} or "
                 f"max_char_sequence_len={self.max_char_sequence_len}: sentence {cut[0]} keeps "
                 f"{len(fitted[cut[0]])} of {len(sentences[cut[0]])} tokens. "
-                "An encoder from from_preset has no limits."
+                "Set the limits to None to keep every token."
             )
         return fitted
 

@@ -49,10 +49,19 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def is_archive(path: PathLike) -> bool:
     """Tell an `.npz` file from one of torch's, by its content."""
+    return any(name.endswith(".npy") for name in _members(path))
+
+
+def has_header(path: PathLike) -> bool:
+    """Whether there is a model, tagger or checkpoint of ours at this path."""
+    return f"{HEADER}.npy" in _members(path)
+
+
+def _members(path: PathLike) -> list[str]:
     if not zipfile.is_zipfile(path):
-        return False
+        return []
     with zipfile.ZipFile(path) as archive:
-        return any(name.endswith(".npy") for name in archive.namelist())
+        return archive.namelist()
 
 
 def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -76,7 +76,7 @@ def from_legacy_dict(
     own = weights.readings if isinstance(weights, LegacyWeights) else None
     if own and readings and own != readings:
         raise ValueError(
-            f"These weights read text with their own alphabet of {len(own[0].alphabet)} characters, "
+            f"These weights have their own alphabet of {len(own[0].alphabet)} characters, "
             f"but 0.1.0's InputEncoder would use another, of {len(readings[0].alphabet)}. "
             "Use ContextualizedEmbedding.from_preset and its encoder, or set $BUBS_MODEL."
         )
@@ -85,6 +85,8 @@ def from_legacy_dict(
             _part(each, weights[_embedding_key(each.direction)], weights[_lstm_key(each.direction)])
             for each in readings or own or common_readings()
         ]
+    except KeyError as error:
+        raise KeyError(f"custom_weights has no {error}. Use load_weights_from_npz.") from error
     except ModelFileError as error:
         raise ValueError(f"Cannot use these custom_weights: {error}.") from error
     return LanguageModel(getattr(weights, "name", "custom_weights"), tuple(parts))

@@ -126,8 +126,11 @@ def _load_path(path: Path) -> LanguageModel:
         return _load_file(path / FOLDER_MODEL_FILE)
     if path.is_dir():
         pair = [path / "forward.pt", path / "backward.pt"]
-        if all(file.is_file() for file in pair):
-            return replace(_load(pair), name=path.resolve().name)
+        stack = sorted(
+            path.glob("[0-9]*-*ward.pt"), key=lambda file: file.name.split("-")[0].zfill(9)
+        )
+        if files := [file for file in pair if file.is_file()] or stack:
+            return replace(_load(files), name=path.resolve().name)
         raise ModelNotFoundError(
             f"The folder {path} holds neither {FOLDER_MODEL_FILE} nor forward.pt and backward.pt."
         )

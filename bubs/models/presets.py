@@ -25,7 +25,7 @@ class PublishedFile:
 
     @property
     def has_own_file_name(self) -> bool:
-        """Several models are published as `best-lm.pt`, and overwrite each other in Flair's cache."""
+        """Several models are called `best-lm.pt`, and overwrite each other in Flair's cache."""
         return self.file_name != "best-lm.pt"
 
     @property

@@ -21,7 +21,12 @@ from bubs.files import PathLike
 
 MAX_LINE_CHARACTERS = 10_000_000
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_COMPRESSED = (".gz", ".bz2", ".xz")
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
+}
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SAMPLE_BYTES = 200_000
 
@@ -29,12 +34,13 @@ _SAMPLE_BYTES = 200_000
 def format_suffix(path: PathLike) -> str:
     """Return the suffix that tells a file's format: `.csv` for `a.CSV` and `a.csv.gz`."""
     name = Path(Path(path).name.lower())
-    return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
+    return Path(name.stem).suffix if name.suffix in _COMPRESSED else name.suffix
 
 
 def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Yield `(line number, line)`. Every kind of line end arrives as one newline."""
-    opener = _OPENERS.get(Path(path).suffix.lower(), open)
+    with open(path, "rb") as file:
+        opener = _OPENERS.get(file.read(3), open)
     number = 0
     try:
         with opener(path, "rb") as stream:

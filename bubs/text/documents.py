@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bubs.errors import InputFileError
+from bubs.errors import InputFileError, warn
 from bubs.text.conll import iterate_conll
 from bubs.text.decoding import MAX_LINE_CHARACTERS, format_suffix, read_lines
 from bubs.text.tokens import TokenizedText, join_tokens, tokenize
@@ -96,7 +96,9 @@ class Documents:
                 raise InputFileError(f"{place}: not one JSON value to a line ({error}).") from error
             fields = {DEFAULT_COLUMN: fields} if isinstance(fields, str) else fields
             if not isinstance(fields, dict):
-                raise InputFileError(f'{place}: expected a JSON object, as in {{"text": "..."}}.')
+                raise InputFileError(
+                    f'{place}: expected one object to a line, as in {{"text": "..."}}.'
+                )
             values = list(fields.values())
             yield Record(*(_json_text(values[at], place) for at in self._find(list(fields), place)))
 
@@ -104,7 +106,7 @@ class Documents:
         lines = list(islice(read_lines(path, self.encoding), _LINES_ABOVE_HEADER))
         if not any(line.strip() for _, line in lines):
             return
-        number, delimiter, header = _find_header(lines, self.column or DEFAULT_COLUMN)
+        number, delimiter, header = _find_header(path, lines, self.column or DEFAULT_COLUMN)
         columns = self._find(header, str(path))
 
         def rows(quoting: Any) -> Iterator[list[str]]:
@@ -113,14 +115,14 @@ class Documents:
             reader = csv.reader(
                 below, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True
             )
+            least = len(header) if quoting == csv.QUOTE_NONE else max(columns) + 1
             first = number + 1
             try:
                 for cells in reader:
-                    if "".join(cells).strip():
-                        if len(cells) <= max(columns) or "".join(cells[len(header) :]).strip():
-                            raise csv.Error(
-                                f"{len(cells)} cells, where the header has {len(header)}"
-                            )
+                    # In a table of one column, "" is how programs write an empty text.
+                    if "".join(cells).strip() or (cells == [""] and len(header) == 1):
+                        if len(cells) < least or "".join(cells[len(header) :]).strip():
+                            raise csv.Error(f"{len(cells)} cells, but the header has {len(header)}")
                         yield cells
                     first = number + reader.line_num + 1
             except csv.Error as error:
@@ -128,9 +130,11 @@ class Documents:
                     f"{path}, line {first}: {error}. Check the row's quote marks and separators."
                 ) from error
 
-        # Spreadsheets quote cells in tab-separated files, but most programs never do.
-        is_literal = delimiter == "\t" and not _is_readable(rows(csv.QUOTE_MINIMAL))
-        is_literal = is_literal and _is_readable(rows(csv.QUOTE_NONE))
+        # Spreadsheets quote cells in tab-separated files, but most programs never do. If every
+        # line is a whole row, quote marks that would join or break lines are text.
+        is_literal = delimiter == "\t" and (
+            _count(rows(csv.QUOTE_NONE)) > _count(rows(csv.QUOTE_MINIMAL))
+        )
         for cells in rows(csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL):
             yield Record(cells[columns[0]], cells[columns[1]].strip() if self.id_column else None)
 
@@ -145,45 +149,50 @@ class Documents:
             if len(found) != 1:
                 raise InputFileError(
                     f"{place} has {len(found) or 'no'} columns named {wanted!r}. Choose with "
-                    f"{'--id-column' if indices else '--column'} from: {', '.join(map(repr, names))}."
+                    f"{'--id-column' if indices else '--column'} from: "
+                    f"{', '.join(map(repr, names))}. If the format is wrong, pass --format."
                 )
             indices += found
         return indices
 
 
-def _find_header(lines: list[tuple[int, str]], column: str) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: list[tuple[int, str]], column: str
+) -> tuple[int, str, list[str]]:
     """Return the number, delimiter and cells of the first line that names the column."""
     candidates = [
-        (
-            number,
-            delimiter,
-            next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)),
-        )
+        (number, mark, next(csv.reader([line[:100_000]], delimiter=mark, skipinitialspace=True)))
         for number, line in lines
-        for delimiter in _DELIMITERS
+        for mark in _DELIMITERS
         if line.strip()
     ]
     naming = [each for each in candidates if _key(column) in map(_key, each[2])]
-    if naming:
-        candidates = [each for each in naming if each[0] == naming[0][0]]
+    naming = [each for each in naming if each[0] == naming[0][0]]
     # Without the name, the first of the fullest lines is the best guess to show in the error.
-    number, delimiter, cells = max(candidates, key=lambda each: sum(map(_is_name, each[2])))
+    number, delimiter, cells = max(naming or candidates, key=lambda each: _count_names(each[2]))
+    for above, mark, others in candidates:
+        if above < number and mark == delimiter and _count_names(others) >= max(2, len(cells)):
+            if any(cell.strip().isdigit() for cell in cells):
+                return above, mark, others  # The name was only a value in a row.
+            warn(f"{path}: line {number} is taken as the header, and the lines above as a title.")
+            break
     # In a table of one column, commas and semicolons are text.
     return number, delimiter if len(cells) > 1 else "\x1f", cells
 
 
-def _is_name(cell: str) -> bool:
-    return 0 < len(cell.split()) <= 3
+def _count_names(cells: list[str]) -> int:
+    return sum(0 < len(cell.split()) <= 3 for cell in cells)
 
 
 def _key(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
-def _is_readable(rows: Iterable[list[str]]) -> bool:
+def _count(rows: Iterable[list[str]]) -> int:
+    """Count rows, or return -1 if they cannot be read."""
     with suppress(InputFileError):
-        return all(rows)
-    return False
+        return sum(1 for _ in rows)
+    return -1
 
 
 def _json_text(value: object, place: str) -> str:

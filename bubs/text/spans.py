@@ -78,7 +78,7 @@ def score_by_type(gold: TagLists, predicted: TagLists) -> dict[str, Score]:
             )
         if len(gold_tags) != len(predicted_tags):
             raise ValueError(
-                f"Sentence {row} has {len(gold_tags)} gold tags, but {len(predicted_tags)} predicted."
+                f"Sentence {row} has {len(gold_tags)} gold tags, but {len(predicted_tags)} guesses."
             )
         right, found = set(spans_of(gold_tags)), set(spans_of(predicted_tags))
         for counter, spans in ((correct, right & found), (guessed, found), (wanted, right)):

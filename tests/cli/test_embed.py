@@ -116,7 +116,8 @@ def test_a_failure_leaves_the_old_output(embed, tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"in.txt", "out.parquet"}
 
 
-def test_bad_requests_are_named(embed, tmp_path):
+def test_bad_requests_are_named(embed, tmp_path, pair_file):
+    assert "holds a model" in embed("in.txt", "-o", pair_file, fails=True).stderr
     assert "must be a .npz file" in embed("in.txt", "-o", "out.csv", fails=True).stderr
     assert "folder of shards" in embed("in.txt", "-o", "out.npz", "--resume", fails=True).stderr
     with pytest.raises(bubs.BubsError, match="not from `bubs embed`"):

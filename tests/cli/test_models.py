@@ -19,7 +19,7 @@ def test_download_gives_the_cause_and_the_ways_out(cli):
 
 
 def test_convert_there_and_back(cli, tmp_path):
-    cli("convert", *PAIR, "-o", tmp_path / "pair.npz")
+    cli("convert", *PAIR, "--to", "npz", "-o", tmp_path / "pair.npz")
     cli("convert", tmp_path / "pair.npz", "--to", "flair", "-o", tmp_path / "flair")
     assert (
         bubs.load_language_model(tmp_path / "flair").fingerprint

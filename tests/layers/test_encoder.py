@@ -107,6 +107,7 @@ def test_shuffled_batches_are_seeded_bucketed_and_aligned(encoder):
 def test_labels_per_row_and_with_left_padding(encoder):
     sentences = [["a"], ["b", "c"]]
     assert encoder.dataset(sentences, [1, 0])[0][1].tolist() == [1, 0]
+    assert encoder.dataset([["a", "b"]] * 2, np.eye(2), per_token=False)[0][1].shape == (2, 2)
     assert encoder.dataset(sentences, np.eye(2, 3))[0][1].shape == (2, 3)
     assert helpers.InputEncoder(3, 20).dataset(sentences, [[7], [8, 9]])[0][1].tolist() == [
         [0, 0, 7],

@@ -60,6 +60,12 @@ def test_flair_opens_what_we_write(kind, tmp_path):
     assert_close(np.concatenate(found), np.concatenate(expected))
 
 
+def test_a_saved_stack_is_named_by_its_folder(tmp_path):
+    model = bubs.load_language_model([*PAIR[::-1], PAIR[0]])
+    model.save_flair(tmp_path)
+    assert bubs.load_language_model(tmp_path).fingerprint == model.fingerprint
+
+
 def test_options_are_saved_and_change_the_fingerprint(tmp_path):
     model = bubs.load_language_model(PAIR, lower=True, with_whitespace=False)
     model.save(tmp_path / "model.npz")

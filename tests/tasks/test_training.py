@@ -102,6 +102,12 @@ def test_a_run_that_fails_keeps_its_checkpoint_and_resumes(text, monkeypatch):
     assert after[-1]["characters"] == 12_800
 
 
+def test_a_run_that_diverges_is_no_success(text):
+    with pytest.raises(TrainingError, match="not finite"):
+        train(text, recipe=replace(TINY, learning_rate=1e6))
+    assert not (text.parent / "run/model.npz").exists()
+
+
 def test_bad_starts_are_named(text):
     with pytest.raises(TrainingError, match="needs a decoder"):
         train(text, start_from=flair_file("lm-no-decoder"))

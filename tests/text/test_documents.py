@@ -28,9 +28,10 @@ FORMS = {
     "semicolons.csv": "sep=;\n" + separated_by(";"),
     "tabs.tsv": separated_by("\t"),
     "header.csv": CLEAN.replace("id,text", " ID , Text "),
-    "title.csv": "Reviews, spring\n,\n\n" + CLEAN,
+    "title.csv": "Reviews of the spring,\n,\n\n" + CLEAN,
     "empty-rows.csv": CLEAN.replace("8,NA\n", "\n,\n8,NA,,\n"),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed-without-saying.csv": gzip.compress(CLEAN.encode()),
     "lines.jsonl": '{"ID": "007", "text": "Café au lait, s’il vous plaît"}\n\n'
     '{"id": 8, "Text": "NA"}\n{"id": 9, "text": "two\\nlines"}\n{"id": 10, "text": null}',
 }
@@ -63,6 +64,20 @@ def test_unquoted_tables(tmp_path):
     assert read(tmp_path, "a.csv", "text\nred, green; blue\n") == [(None, "red, green; blue")]
 
 
+def test_stray_quotes_do_not_join_tab_separated_rows(tmp_path):
+    found = read(tmp_path, "a.tsv", 'n\ttext\n1\t"Open\n2\tb\n3\t5 inch"\n')
+    assert [text for _, text in found] == ['"Open', "b", '5 inch"']
+
+
+def test_one_column_keeps_its_empty_texts(tmp_path):
+    assert [text for _, text in read(tmp_path, "a.csv", 'text\na\n""\n\nb\n')] == ["a", "", "b"]
+
+
+def test_a_title_that_could_be_the_header_is_reported(tmp_path):
+    with pytest.warns(bubs.BubsWarning, match="line 2 is taken as the header"):
+        assert read(tmp_path, "a.csv", "Reviews, spring\n" + CLEAN, id_column="id") == EXPECTED
+
+
 def test_a_cell_may_be_long(tmp_path):
     assert len(read(tmp_path, "a.csv", "n,text\n1," + "a" * 200_000)[0][1]) == 200_000
 
@@ -71,6 +86,7 @@ def test_a_cell_may_be_long(tmp_path):
     ("name", "content", "options", "message"),
     [
         ("a.csv", "Title\nid;body\n1;x\n", {}, "no columns named 'text'.*'id', 'body'"),
+        ("a.csv", "id,kind\n1,image\n2,text\n3,video\n", {}, "no columns.*'id', 'kind'"),
         ("a.csv", "text,TEXT \nx,y\n", {"column": "Text"}, "2 columns named"),
         ("a.csv", "id,text\n1,x\n2,y,z\n", {}, r"a\.csv, line 3: 3 cells"),
         ("a.csv", 'id,text\n1,x\n2,"open\n3,y\n', {}, r"a\.csv, line 3: unexpected end"),

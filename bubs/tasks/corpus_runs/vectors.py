@@ -49,7 +49,7 @@ def write_npz(path: Path, rows: Vectors) -> None:
 
 def read_npz(path: Path) -> Vectors:
     """Undo `write_npz`."""
-    with np.load(path) as stored:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
         check_version(path, int(stored["format_version"]))
         arrays = {
             field.name: stored[field.name] for field in fields(Vectors) if field.name in stored

@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from bubs.engine.embedder import CHUNK_TOKENS
+from bubs.models.archive import has_header
 from bubs.tasks.corpus_runs.blocks import Job, Position, survey
 from bubs.tasks.corpus_runs.shards import ShardWriter
 from bubs.tasks.corpus_runs.vectors import Vectors, concatenate, write_npz
@@ -22,17 +23,20 @@ def write_vectors(
     """Embed into `.npz`, `.parquet`, or a folder of shards."""
     path = Path(output)
     kind = "" if path.is_dir() or output.endswith(("/", os.sep)) else path.suffix.lower()
-    if kind not in (".npz", ".parquet", ""):
+    if kind not in (".npz", ".parquet", "") or output == "-":
         raise ValueError(
             f"The output must be a .npz file, a .parquet file or a folder/, not {output}."
         )
     if resume and kind:
         raise ValueError(f"Only a folder of shards can be resumed, and {output} is one file.")
+    if kind and has_header(path):
+        raise FileExistsError(f"{output} holds a model, which vectors must not replace.")
     found = survey(job.documents)
     rows = found.documents if job.pooling else found.rough_tokens
     size = tqdm.format_sizeof(rows * job.embedder.dim * np.dtype(job.dtype).itemsize, "B")
     print(
-        f"{found.documents:,} documents: expect about {rows:,} vectors of {job.embedder.dim}, {size}.",
+        f"{found.documents:,} documents: expect about {rows:,} vectors of "
+        f"{job.embedder.dim}, {size}.",
         file=sys.stderr,
     )
 

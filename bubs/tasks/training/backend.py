@@ -32,6 +32,15 @@ def scan(step: Callable[..., Any], carry: Any, inputs: Any, reverse: bool = Fals
     """Like `ops.scan`, which on TensorFlow cannot return outputs unlike its carry."""
     if keras.backend.backend() == "jax":
         return ops.scan(step, carry, inputs, reverse=reverse)
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        # tf.scan wants an example of the outputs. Only its shapes are used, so it is never run.
+        example = [tf.zeros(each.shape) for each in step(carry, [x[0] for x in inputs])[1]]
+        carries, series = tf.scan(
+            lambda last, now: step(last[0], now), inputs, (carry, tuple(example)), reverse=reverse
+        )
+        return tuple(each[0 if reverse else -1] for each in carries), series
     slices = list(zip(*map(ops.unstack, inputs), strict=True))
     order = slice(None, None, -1 if reverse else 1)
     outputs = []

@@ -9,8 +9,8 @@ from bubs.errors import require_at_least
 # A narrow model learns spelling as well as a wide one, at a fraction of the cost. So a new model
 # starts at a quarter of its width and doubles twice: at these shares of the run's time, which
 # come to about these shares of its characters.
-_GROWTH_TIMES = (0.0, 0.12, 0.6, 1.0)
-_GROWTH_CHARACTERS = (0.0, 0.28, 0.85, 1.0)
+_GROWTH_TIMES = (0.0, 0.11, 0.77, 1.0)
+_GROWTH_CHARACTERS = (0.0, 0.28, 0.93, 1.0)
 _MIN_UNITS = 128
 
 _WARM_UP_STEPS = 30

@@ -79,13 +79,15 @@ def train_language_model(
         max_characters = max_characters or corpus.characters
     schedule = Schedule(recipe, start is None, max_minutes and 60 * max_minutes, max_characters)
     settings = asdict(recipe) | {
-        "text": corpus.signature,
+        "the text's hash": corpus.signature,
         "target_width": corpus.target_width,
         "start_from": start and start.fingerprint,
     }
     if can_resume:
         checkpoint = Checkpoint.load(folder / CHECKPOINT_FILE, settings)
     else:
+        if resume and verbose:
+            print(f"{folder} has no checkpoint, so a new run starts.", file=sys.stderr)
         checkpoint = Checkpoint(settings, Progress(), _first_parts(start, corpus, schedule))
     folder.mkdir(parents=True, exist_ok=True)
     return _Run(checkpoint, corpus, schedule, folder).finish(started, verbose)
@@ -147,13 +149,16 @@ class _Run:
             for learner, lines in zip(self.learners, self.lines, strict=True)
         ]
         results = [future.result() for future in futures]
-        if not all(math.isfinite(value) for result in results for value in result.values()):
-            raise TrainingError(
-                f"The loss is not finite after {progress.characters:,} characters. The last good "
-                f"checkpoint, if any, is kept in {self.folder}. Try a lower learning rate."
-            )
+        self._require_finite(value for result in results for value in result.values())
         progress.characters += recipe.batch_rows * recipe.batch_steps
         return float(np.mean([result["characters"] for result in results])) / math.log(2)
+
+    def _require_finite(self, losses: Iterable[float]) -> None:
+        if not all(map(math.isfinite, losses)):
+            raise TrainingError(
+                f"The loss is not finite after {self.progress.characters:,} characters. The last "
+                f"good checkpoint, if any, is kept in {self.folder}. Try a lower learning rate."
+            )
 
     def _grow(self, done: float) -> None:
         while self.schedule.is_new and self.learners[0].units < self.schedule.units(done):
@@ -174,7 +179,9 @@ class _Run:
     def _save(self) -> str:
         """Score the held-out lines, write the checkpoint, the model and the curve, and report."""
         model, progress = self._model(), self.progress
-        bits = Embedder(model).bits_per_character(self.corpus.held_out)
+        with np.errstate(over="ignore"):
+            bits = Embedder(model).bits_per_character(self.corpus.held_out).astype(float)
+        self._require_finite(bits)
         scores = dict(zip(model.part_names(), np.round(bits, 4).tolist(), strict=True))
         minutes = round(progress.seconds / 60, 2)
         progress.curve.append({"minutes": minutes, "characters": progress.characters, **scores})
