@@ -9,11 +9,13 @@ from bubs.errors import BubsError, BubsWarning
 
 if TYPE_CHECKING:
     from bubs.engine.embedder import Embedder
+    from bubs.layers.datasets import VectorDataset
     from bubs.layers.embedding import ContextualizedEmbedding
     from bubs.layers.encoder import InputEncoder
     from bubs.models.loading import load_language_model, load_weights_from_npz
     from bubs.models.presets import list_models
     from bubs.tasks.corpus_runs.reading import read_vectors
+    from bubs.tasks.tagging.tagger import Tagger
     from bubs.tasks.training.recipe import Recipe
     from bubs.tasks.training.trainer import train_language_model
     from bubs.text.conll import read_conll
@@ -28,6 +30,8 @@ __all__ = [
     "Embedder",
     "InputEncoder",
     "Recipe",
+    "Tagger",
+    "VectorDataset",
     "list_models",
     "load_language_model",
     "load_weights_from_npz",
@@ -44,6 +48,8 @@ _HOMES = {
     "Embedder": "engine.embedder",
     "InputEncoder": "layers.encoder",
     "Recipe": "tasks.training.recipe",
+    "Tagger": "tasks.tagging.tagger",
+    "VectorDataset": "layers.datasets",
     "list_models": "models.presets",
     "load_language_model": "models.loading",
     "load_weights_from_npz": "models.loading",
@@ -53,7 +59,7 @@ _HOMES = {
     "tokenize": "text.tokens",
     "train_language_model": "tasks.training.trainer",
 }
-_SUBMODULES = ("char_to_int", "embedding_layer", "helpers", "layers", "tokenizer")
+_SUBMODULES = ("char_to_int", "embedding_layer", "helpers", "layers", "sklearn", "tokenizer")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -89,3 +90,16 @@ def run_python(*arguments, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done
+
+
+def tagged_text():
+    """A small CoNLL file in IOB1."""
+    people, places = ["Anna", "Tom Reed", "Mia"], ["Paris", "New York", "Oslo"]
+    sentences = (
+        [(person, "I-PER"), (verb, "O"), (place, "I-LOC"), (".", "O")]
+        for person, verb, place in product(people, ["went to", "left", "saw", "likes"], places)
+    )
+    lines = (
+        [f"{word} {tag}\n" for words, tag in each for word in words.split()] for each in sentences
+    )
+    return "\n".join(map("".join, lines))

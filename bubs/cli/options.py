@@ -1,9 +1,11 @@
 """The options that several commands share, and safe printing of users' text."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import click
@@ -78,6 +80,12 @@ def takes_documents(command: Command, *, reads_stdin: bool = True) -> Command:
             command(documents=Documents(paths, texts, **options), **rest)
 
     return wrapped
+
+
+def prefer_jax() -> None:
+    """Train on JAX, the fastest backend on a processor, unless the user has chosen one."""
+    if find_spec("jax"):
+        os.environ.setdefault("KERAS_BACKEND", "jax")
 
 
 def printable(text: str) -> str:

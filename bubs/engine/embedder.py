@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bubs.arrays import Floats, Integers
+from bubs.arrays import Array, Floats, Integers
 from bubs.engine.engine import Engine
 from bubs.errors import require_one_of
 from bubs.models.loading import ModelSource, load_language_model
@@ -72,7 +72,7 @@ class Embedder:
     def embed_tokens(self, sentences: Iterable[Iterable[str]]) -> list[Floats]:
         """Return a `(tokens, dim)` float32 array for each list of tokens."""
         checked = check_sentences(sentences)
-        return _split(self._embed(checked), map(len, checked))
+        return split_rows(self.embed_flat(checked), map(len, checked))
 
     def embed_document(self, text: str) -> Document:
         """Tokenize a text and embed it, each sentence on its own."""
@@ -95,8 +95,8 @@ class Embedder:
     def embed_tokenized(self, texts: Iterable[TokenizedText]) -> Iterator[Document]:
         """Like `embed_documents`, for texts that have been tokenized."""
         for chunk in chunked(texts, lambda text: len(text.tokens)):
-            vectors = self._embed([tokens for text in chunk for tokens in text.token_lists()])
-            pieces = _split(vectors, (len(text.tokens) for text in chunk))
+            vectors = self.embed_flat([tokens for text in chunk for tokens in text.token_lists()])
+            pieces = split_rows(vectors, (len(text.tokens) for text in chunk))
             for text, piece in zip(chunk, pieces, strict=True):
                 # A copy, so that keeping one document does not keep its whole chunk.
                 own = piece.copy() if len(chunk) > 1 else piece
@@ -154,7 +154,7 @@ class Embedder:
         rows = [[(row[:-1], np.arange(len(row) - 1)) for row in rows] for rows in codes]
         self._engine.run(rows, score)
         means = [
-            [piece.mean() for piece in _split(loss, (len(row) - 1 for row in part_codes))]
+            [piece.mean() for piece in split_rows(loss, (len(row) - 1 for row in part_codes))]
             for loss, part_codes in zip(losses, codes, strict=True)
         ]
         return np.exp(np.transpose(means)).astype(np.float32)
@@ -171,7 +171,8 @@ class Embedder:
     def _tokenize(self, texts: Iterable[str]) -> Iterator[TokenizedText]:
         return (tokenize(text, self.tokenizer) for text in check_texts(texts))
 
-    def _embed(self, sentences: list[list[str]]) -> Floats:
+    def embed_flat(self, sentences: list[list[str]]) -> Floats:
+        """Return one array for all tokens of sentences that have been checked."""
         readings = [part.reading for part in self.model.parts]
         self._has_warned = self._has_warned or warn_if_mostly_unknown(readings, sentences)
         result = np.empty((sum(map(len, sentences)), self.dim), np.float32)
@@ -209,5 +210,6 @@ def chunked(
         yield chunk
 
 
-def _split(array: Any, lengths: Iterable[int]) -> list[Floats]:
+def split_rows(array: Array, lengths: Iterable[int]) -> list[Array]:
+    """Cut an array into consecutive views of these lengths."""
     return [array[start:stop] for start, stop in pairwise(np.cumsum([0, *lengths]))]

@@ -1,5 +1,7 @@
 """All that Keras users touch. Importing it registers the layers with Keras."""
 
+from bubs.layers.crf import CRF, Viterbi, crf_loss
 from bubs.layers.embedding import ContextualizedEmbedding
+from bubs.layers.pooling import TokenPooling
 
-__all__ = ["ContextualizedEmbedding"]
+__all__ = ["CRF", "ContextualizedEmbedding", "TokenPooling", "Viterbi", "crf_loss"]

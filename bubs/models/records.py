@@ -66,10 +66,7 @@ class CharacterModel:
         """Return all weights under the names that `from_arrays` takes."""
         arrays = {"embedding": self.embedding}
         for index, layer in enumerate(self.layers):
-            arrays |= linear_arrays(f"layer{index}", layer.input)
-            arrays[f"layer{index}.recurrent_kernel"] = layer.recurrent_kernel
-            if layer.recurrent_bias is not None:
-                arrays[f"layer{index}.recurrent_bias"] = layer.recurrent_bias
+            arrays |= recurrent_arrays(f"layer{index}", layer)
         arrays |= linear_arrays("projection", self.projection)
         return arrays | linear_arrays("decoder", self.decoder)
 
@@ -160,6 +157,14 @@ class LanguageModel:
 def linear_arrays(name: str, linear: Linear | None) -> dict[str, Floats]:
     """Name a linear layer's arrays as `checked_linear` expects them."""
     return {f"{name}.kernel": linear.kernel, f"{name}.bias": linear.bias} if linear else {}
+
+
+def recurrent_arrays(name: str, layer: Recurrent) -> dict[str, Floats]:
+    """Name a recurrent layer's arrays as `checked_recurrent` expects them."""
+    arrays = linear_arrays(name, layer.input) | {f"{name}.recurrent_kernel": layer.recurrent_kernel}
+    if layer.recurrent_bias is not None:
+        arrays[f"{name}.recurrent_bias"] = layer.recurrent_bias
+    return arrays
 
 
 def checked_array(arrays: Mapping[str, Array], name: str, *shape: int | None) -> Floats:

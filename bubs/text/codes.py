@@ -96,7 +96,7 @@ class Reading:
 def warn_if_mostly_unknown(readings: Sequence[Reading], sentences: list[list[str]]) -> bool:
     """Warn when a model cannot read most of the text, and say whether a warning was given."""
     text = "".join(map("".join, sentences))
-    share = max(reading.unknown_share(text) for reading in readings)
+    share = max((reading.unknown_share(text) for reading in readings), default=0)
     if share > 0.5:
         warn(
             f"{share:.0%} of this text is outside the model's alphabet, so its vectors say little. "

@@ -91,3 +91,53 @@ def score_by_type(gold: TagLists, predicted: TagLists) -> dict[str, Score]:
 def span_f1(gold: TagLists, predicted: TagLists) -> float:
     """Return the micro F1 over spans, from 0 to 1. For tags without prefixes it is the accuracy."""
     return total_score(score_by_type(gold, predicted).values()).f1
+
+
+def lenient_spans(tags: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+    """Like `spans_of`, by Flair's rules for predictions that are not well formed.
+
+    Only `O` or a new start ends a span, and its type is that of most of its tokens.
+    """
+    start, votes, before = 0, dict[str, float](), ""
+    for index, tag in enumerate([*tags, "O"]):
+        place, kind = split_tag("O" if tag in ("", "_") else tag)
+        opens = place in "BS" or (place == "I" and kind != before)
+        if votes and (opens or place == "O"):
+            yield start, index, max(votes, key=votes.__getitem__)
+            votes = {}
+        if place != "O":
+            start = start if votes else index
+            votes[kind] = votes.get(kind, 0) + (1.1 if opens else 1)
+        before = kind
+
+
+def well_formed(tag_lists: TagLists) -> list[list[str]]:
+    """Write the same spans in strict BIOES if any tag is of that scheme, or else in strict BIO."""
+    marks_ends = _marks_ends(tag for tags in tag_lists for tag in tags)
+    result = [list(tags) for tags in tag_lists]
+    for tags in result:
+        for start, stop, kind in list(spans_of(tags)):
+            if has_prefix(tags[start]):
+                places = "B" + "I" * (stop - start - 1)
+                if marks_ends:
+                    places = "S" if len(places) == 1 else places[:-1] + "E"
+                tags[start:stop] = [f"{place}-{kind}" for place in places]
+    return result
+
+
+def allowed_transitions(tags: Sequence[str]) -> tuple[list[bool], list[list[bool]], list[bool]]:
+    """Say which tags may come first, which may follow which, and which may come last."""
+    marks_ends = _marks_ends(tags)
+
+    def may_follow(first: str, second: str) -> bool:
+        (place, kind), (next_place, next_kind) = split_tag(first), split_tag(second)
+        if next_place in "IE":
+            return place in "BI" and kind == next_kind
+        return not (marks_ends and place in "BI")
+
+    pairs = [[may_follow(first, second) for second in tags] for first in tags]
+    return [may_follow("O", tag) for tag in tags], pairs, [may_follow(tag, "O") for tag in tags]
+
+
+def _marks_ends(tags: Iterable[str]) -> bool:
+    return any(has_prefix(tag) and split_tag(tag)[0] in "ES" for tag in tags)

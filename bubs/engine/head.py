@@ -1,0 +1,83 @@
+"""Runs a tagger's head on token vectors, without Keras."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from bubs.arrays import Floats, Integers
+from bubs.engine.kernels import make_kernel
+from bubs.engine.reference import Steps
+from bubs.models.records import Linear
+from bubs.models.tagger import Head, Transitions
+
+
+class HeadRunner:
+    """A head, ready to run. All arrays are flat: the tokens of one sentence after another."""
+
+    def __init__(self, head: Head) -> None:
+        self._head = head
+        self._kernels = [[make_kernel(side, "float32") for side in pair] for pair in head.layers]
+        self._linears = [_side_by_side([side.input for side in pair]) for pair in head.layers]
+        self._linears.append(head.scores)
+        if head.reprojection:
+            # Two linear layers in a row are one.
+            first, second = head.reprojection, self._linears[0]
+            self._linears[0] = Linear(first.kernel @ second.kernel, second(first.bias))
+
+    def scores(self, vectors: Floats, lengths: Sequence[int]) -> Floats:
+        """Return each token's score for each tag, before the CRF."""
+        values = self._linears[0](vectors)
+        for pair, kernels, linear in zip(
+            self._head.layers, self._kernels, self._linears[1:], strict=True
+        ):
+            sides = []
+            split = np.split(values, [len(pair[0].input.bias)], axis=1)
+            for layer, kernel, addends, is_forward in zip(
+                pair, kernels, split, (True, False), strict=True
+            ):
+                steps, rows = _walk(lengths, is_forward)
+                hidden, cell = np.zeros((2, 1 + len(vectors), layer.units), np.float32)
+                kernel.advance(steps, np.ascontiguousarray(addends), hidden, cell)
+                sides.append(hidden[rows])
+            values = linear(np.hstack(sides))
+        return values
+
+    def predict(self, vectors: Floats, lengths: Sequence[int]) -> tuple[Integers, Floats]:
+        """Return each token's tag, and Flair's confidence in it."""
+        scores = self.scores(vectors, lengths)
+        tags = scores.argmax(1)
+        if self._head.crf:
+            tags, scores = _viterbi(scores, lengths, self._head.crf)
+        return tags, 1 / np.exp(scores - scores.max(1, keepdims=True)).sum(1)
+
+
+def _side_by_side(linears: list[Linear]) -> Linear:
+    return Linear(
+        np.hstack([each.kernel for each in linears]), np.hstack([each.bias for each in linears])
+    )
+
+
+def _walk(lengths: Sequence[int], is_forward: bool) -> tuple[Steps, Integers]:
+    """Plan all sentences step by step. Return also each token's row; row 0 is the zero state."""
+    tokens = np.arange(sum(lengths))
+    ends = np.repeat(np.cumsum(lengths, dtype=int), lengths)
+    depths = tokens - ends + np.repeat(lengths, lengths) if is_forward else ends - 1 - tokens
+    order = np.argsort(depths, kind="stable")
+    rows = 1 + np.argsort(order)
+    parents = np.where(depths > 0, np.roll(rows, 1 if is_forward else -1), 0)
+    starts = 1 + np.searchsorted(depths[order], np.arange(max(lengths, default=0) + 1))
+    return Steps(starts, parents[order], order), rows
+
+
+def _viterbi(scores: Floats, lengths: Sequence[int], crf: Transitions) -> tuple[Integers, Floats]:
+    """Return the best path, and for each token and tag the best score of a path that ends there."""
+    steps, _ = _walk(lengths, True)
+    by_step = [steps.addend_rows[start - 1 : stop - 1] for start, stop in pairwise(steps.starts)]
+    best = scores + crf.start
+    for tokens in by_step[1:]:
+        best[tokens] = scores[tokens] + (best[tokens - 1, :, None] + crf.pairs).max(1)
+    tags = (best + crf.end).argmax(1)  # Right for last tokens; the others follow from those.
+    for tokens in reversed(by_step[1:]):
+        tags[tokens - 1] = (best[tokens - 1] + crf.pairs.T[tags[tokens]]).argmax(1)
+    return tags, best

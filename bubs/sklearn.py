@@ -1,0 +1,62 @@
+"""A scikit-learn transformer from texts to pooled vectors."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from bubs.arrays import Array, Floats
+from bubs.engine.embedder import Embedder
+from bubs.errors import needs_extra
+from bubs.models.loading import ModelSource
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, TransformerMixin
+
+
+class TextVectorizer(TransformerMixin, BaseEstimator):
+    """Gives each text one vector, as `Embedder.embed_texts` does. It learns nothing in `fit`."""
+
+    def __init__(
+        self,
+        model: ModelSource | None = None,
+        *,
+        pooling: str = "mean",
+        normalize: bool = False,
+        compute_type: str = "float32",
+        threads: int | None = None,
+        tokenizer: str = "segtok",
+    ) -> None:
+        self.model = model
+        self.pooling = pooling
+        self.normalize = normalize
+        self.compute_type = compute_type
+        self.threads = threads
+        self.tokenizer = tokenizer
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Load the model. From here on it is pickled with the vectorizer."""
+        self.embedder_ = Embedder(
+            self.model,
+            compute_type=self.compute_type,
+            threads=self.threads,
+            tokenizer=self.tokenizer,
+        )
+        return self
+
+    def transform(self, X: Iterable[str]) -> Floats:
+        """Return `(texts, dim)` vectors."""
+        if getattr(X, "ndim", 1) != 1:  # Iterating over a data frame would give its column names.
+            raise ValueError(f"Expected one column of texts, but got the shape {np.shape(X)}.")  # type: ignore[arg-type]
+        return self._embedder().embed_texts(X, self.pooling, self.normalize)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array([f"bubs{index}" for index in range(self._embedder().dim)], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit, tags.input_tags.string, tags.input_tags.two_d_array = False, True, False
+        return tags
+
+    def _embedder(self) -> Embedder:
+        return self.embedder_ if hasattr(self, "embedder_") else self.fit().embedder_

@@ -1,0 +1,76 @@
+"""What every layer of ours keeps to: config, shapes, masks, dtypes and saving."""
+
+import json
+
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+import bubs
+from bubs.layers import CRF, TokenPooling
+from tests.support import PAIR, assert_close
+
+LAYERS = {
+    "embedding": lambda **options: bubs.ContextualizedEmbedding.from_preset(PAIR, **options),
+    "crf": lambda **options: CRF(3, tags=["O", "B-A", "I-A"], **options),
+    **{
+        mode: lambda mode=mode, **options: TokenPooling(mode, **options)
+        for mode in ("mean", "max", "ends", "attention")
+    },
+}
+SENTENCES = [["Snow", "."], ["Snow", "closed", "the", "pass"], []]
+
+
+def around(layer):
+    """Return a model that ends in the layer."""
+    is_embedding = isinstance(layer, bubs.ContextualizedEmbedding)
+    embedding = layer if is_embedding else LAYERS["embedding"]()
+    inputs = embedding.encoder.keras_inputs()
+    model = keras.Model(inputs, layer(inputs) if is_embedding else layer(embedding(inputs)))
+    if not is_embedding:
+        layer.set_weights([np.random.default_rng(0).normal(size=w.shape) for w in layer.weights])
+    return model
+
+
+def encoded(width):
+    return bubs.InputEncoder.from_preset(PAIR, max_token_sequence_len=width).encode_tokens(
+        SENTENCES
+    )
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_the_contract(name, tmp_path):
+    layer = LAYERS[name](name="tested")
+    config = json.loads(json.dumps(layer.get_config()))
+    assert json.loads(json.dumps(type(layer).from_config(config).get_config())) == config
+
+    model = around(layer)
+    found, padded = (ops.convert_to_numpy(model(encoded(width))) for width in (4, 9))
+    assert found.shape == tuple(
+        size or given for size, given in zip(model.output.shape, found.shape, strict=True)
+    )
+    assert_close(
+        padded[:, :4] if found.ndim > 2 else padded, found, 1e-3 if name == "crf" else 1e-6
+    )
+    assert found[0].any()
+    assert not found[2].any()
+    assert (getattr(model.output, "_keras_mask", None) is not None) == (found.ndim > 2)
+
+    model.save(tmp_path / "model.keras")
+    again = keras.models.load_model(tmp_path / "model.keras")
+    assert_close(again.predict_on_batch(encoded(4)), found, 1e-3 if name == "crf" else 1e-6)
+
+    mixed = around(LAYERS[name](dtype="mixed_float16"))(encoded(4))
+    assert keras.backend.standardize_dtype(mixed.dtype) == (
+        "float32" if name == "crf" else "float16"
+    )
+    assert_close(ops.convert_to_numpy(mixed), found, 0.01)
+
+
+@pytest.mark.parametrize("mode", ["mean", "max", "ends"])
+@pytest.mark.parametrize("padding", ["left", "right"])
+def test_pooling_equals_the_engines(mode, padding):
+    inputs = bubs.InputEncoder.from_preset(PAIR, padding=padding).encode_tokens(SENTENCES)
+    found = ops.convert_to_numpy(around(TokenPooling(mode))(inputs))
+    assert_close(found, bubs.Embedder(PAIR).embed_texts(map(" ".join, SENTENCES), mode))
