@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
+KERAS_TESTS := tests/layers tests/tasks -k "not fresh_process"
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
 .PHONY: demo test test-all lint
@@ -18,6 +19,7 @@ test: $(VENV)/.test
 # `make test`, and then the tests that need Flair, other backends or other compilers.
 test-all: test $(VENV)/.dev
 	$(BIN)/python -m pytest -m live
+	for backend in jax torch; do KERAS_BACKEND=$$backend $(BIN)/python -m pytest $(KERAS_TESTS) || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

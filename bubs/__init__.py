@@ -59,7 +59,15 @@ _HOMES = {
     "tokenize": "text.tokens",
     "train_language_model": "tasks.training.trainer",
 }
-_SUBMODULES = ("char_to_int", "embedding_layer", "helpers", "layers", "sklearn", "tokenizer")
+_SUBMODULES = (
+    "char_to_int",
+    "embedding_layer",
+    "helpers",
+    "layers",
+    "sklearn",
+    "spark",
+    "tokenizer",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -46,8 +46,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Iterable[str]) -> Floats:
         """Return `(texts, dim)` vectors."""
-        if getattr(X, "ndim", 1) != 1:  # Iterating over a data frame would give its column names.
-            raise ValueError(f"Expected one column of texts, but got the shape {np.shape(X)}.")  # type: ignore[arg-type]
+        # Iterating over a data frame would give its column names.
+        if len(shape := getattr(X, "shape", (0,))) != 1:
+            raise ValueError(f"Expected one column of texts, but got the shape {shape}.")
         return self._embedder().embed_texts(X, self.pooling, self.normalize)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:

@@ -18,14 +18,14 @@ examples = [
     for thing, (label, verdicts) in product(THINGS, enumerate(VERDICTS))
     for verdict in verdicts
 ]
-train, test = zip(*examples[:-6], strict=True), zip(*examples[-6:], strict=True)
+sentences, labels = zip(*examples, strict=True)
 
 embedding = bubs.ContextualizedEmbedding.from_preset(sys.argv[1] if sys.argv[1:] else "bubs-en")
 inputs = embedding.encoder.keras_inputs()
 pooled = TokenPooling("attention")(embedding(inputs))
 model = keras.Model(inputs, keras.layers.Dense(len(VERDICTS), activation="softmax")(pooled))
-train_batches = embedding.encoder.dataset(*train, batch_size=10, shuffle=True)
-test_batches = embedding.encoder.dataset(*test)
+train_batches = embedding.encoder.dataset(sentences[:-6], labels[:-6], batch_size=10, shuffle=True)
+test_batches = embedding.encoder.dataset(sentences[-6:], labels[-6:])
 
 for stage, trainable, rate, epochs in [("frozen", False, 3e-2, 10), ("fine-tuned", True, 1e-4, 3)]:
     embedding.trainable = trainable

@@ -21,13 +21,13 @@ from benchmark_systems import SYSTEMS, THREADS
 import bubs
 from bubs.engine.kernels import available_variants
 from bubs.models.records import CharacterModel, LanguageModel
-from bubs.tasks.export.onnx_graph import write_onnx
 from bubs.tasks.training.weights import doubled
 from bubs.tasks.verification import Agreement, agreement
 from bubs.text.documents import Documents
 from bubs.text.sample import sample_sentences
 
 FLAIR_SORTED = "Flair, sorted"
+EXPORTS = [("ONNX", "onnx", "model.onnx"), ("SavedModel", "savedmodel", "saved_model")]
 WARM_UP_SENTENCES = 12
 
 
@@ -116,13 +116,20 @@ def main(
     ]
     if "avx2" not in available_variants()[1:]:
         names = [name for name in names if "AVX2" not in name]
+    if not names:
+        raise click.UsageError(f"--only matches none of: {'; '.join(SYSTEMS)}")
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in names}
     errors, expected = {}, None
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         loaded.save(folder / "model.npz")
         loaded.save_flair(folder)
-        write_onnx(loaded, folder / "model.onnx")
+        for system, kind, name in EXPORTS:
+            if any(each.startswith(system) for each in names):
+                arguments = ["convert", temporary, "--to", kind, "-o", str(folder / name)]
+                subprocess.run(
+                    [sys.executable, "-m", "bubs", *arguments], check=True, stdout=sys.stderr
+                )
         work = {"sentences": sentences, "warm_up": warm_up, "alone": sentences[:alone]}
         (folder / "work.json").write_text(json.dumps(work))
         for name in names * rounds:
@@ -135,7 +142,7 @@ def main(
     tokens, characters = sum(map(len, sentences)), sum(len(" ".join(each)) for each in sentences)
     weights = sum(layer.recurrent_kernel.size for part in loaded.parts for layer in part.layers)
     click.echo(
-        f"{loaded.name}: {len(sentences):,} sentences, {tokens:,} tokens, {characters:,} characters."
+        f"{loaded.name}: {len(sentences)} sentences, {tokens} tokens, {characters} characters."
     )
     click.echo(f"Kernels: {available_variants()[0]}. Errors are against: {names[0]}.\n")
     medians = {

@@ -6,7 +6,6 @@ lists and gives one NumPy array per sentence.
 
 import json
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -91,6 +90,10 @@ def layer(
     return partial(in_batches, run, batch_size, sort)
 
 
+def portable_layer(folder: Path, backend: str) -> Embed:
+    return layer(folder, 64, True, backend, trainable=True)
+
+
 def engine(folder: Path, compute_type: str, kernel: str = "") -> Embed:
     os.environ["BUBS_KERNEL"] = kernel
     import bubs
@@ -109,6 +112,15 @@ def onnx_runtime(folder: Path) -> Embed:
     session = onnxruntime.InferenceSession(folder / "model.onnx", options)
     readings = [part.reading for part in bubs.load_language_model(folder).parts]
     return partial(in_batches, partial(run_onnx, session, readings), 64, True)
+
+
+def saved_model(folder: Path) -> Embed:
+    import tensorflow as tf
+
+    from bubs.tasks.export.saved_model import run_saved_model
+
+    loaded = tf.saved_model.load(str(folder / "saved_model"))
+    return partial(in_batches, partial(run_saved_model, loaded), 64, True)
 
 
 def in_batches(run: Embed, batch_size: int, sort: bool, sentences: list[list[str]]) -> list[Any]:
@@ -134,6 +146,14 @@ SYSTEMS: dict[str, tuple[Callable[[Path], Embed], bool]] = {
     ),
     "bubs 0.1.0, file order, 32": (old_bubs, False),
     "ONNX Runtime, sorted, 64": (onnx_runtime, True),
+    "SavedModel, sorted, 64": (saved_model, False),
+    **{
+        f"portable layer on {backend}, sorted, 64": (
+            partial(portable_layer, backend=backend),
+            False,
+        )
+        for backend in ("tensorflow", "jax", "torch")
+    },
     "layer, file order, 32": (partial(layer, batch_size=32, sort=False), False),
     "layer, sorted, 256": (partial(layer, batch_size=256, sort=True), True),
     "layer int8, sorted, 256": (
@@ -164,7 +184,9 @@ def measure(name: str, folder: Path, launched: float) -> None:
     started = time.perf_counter()
     vectors = embed(work["sentences"])
     figures["rate"] = sum(map(len, vectors)) / (time.perf_counter() - started)
-    figures["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # getrusage would count the parent's peak too.
+    status = Path("/proc/self/status").read_text()
+    figures["memory"] = 1024 * int(status.split("VmHWM:")[1].split()[0])
     if has_latency and work["alone"]:
         started = time.perf_counter()
         for tokens in work["alone"]:

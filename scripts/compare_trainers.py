@@ -68,7 +68,8 @@ def flair_curve(folder: Path, held_out: list[str], minutes: float) -> list[tuple
 
 
 def bubs_curve(folder: Path, held_out: list[str], minutes: float) -> list[tuple[float, float]]:
-    run, started, models = folder / "bubs", time.monotonic(), {}
+    run, started = folder / "bubs", time.monotonic()
+    models: dict[float, Path] = {}
     options = ["--common-alphabet", "--tokenizer", "none", "--max-minutes", str(minutes)]
     command = [sys.executable, "-m", "bubs", "train-lm", str(folder / "all.txt"), "-o", str(run)]
     with subprocess.Popen([*command, *options]) as process:

@@ -31,7 +31,7 @@ class Bert:
     """Gives each token the mean of its word pieces' vectors in one layer of a BERT model."""
 
     def __init__(self, name: str, layer: int, *, quantize: bool) -> None:
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(name)  # type: ignore[no-untyped-call]
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(name)
         self.model: Any = AutoModel.from_pretrained(name, add_pooling_layer=False).eval()
         self.model.encoder.layer = self.model.encoder.layer[:layer]
         if quantize:

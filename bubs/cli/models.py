@@ -1,5 +1,6 @@
 """`bubs models`, `download`, `convert` and `verify`."""
 
+import os
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -9,11 +10,12 @@ import click
 from bubs.cli.options import model_option, takes_documents, threads_option
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
-from bubs.models.loading import FOLDER_MODEL_FILE, load_language_model
+from bubs.models.loading import FOLDER_MODEL_FILE, default_model, load_language_model
 from bubs.models.locations import cache_folder, is_on_disk
 from bubs.models.presets import BUNDLED_MODEL, list_models, presets
 from bubs.models.records import LanguageModel
 from bubs.tasks import verification
+from bubs.tasks.export.checked import export_onnx, export_saved_model
 from bubs.text.documents import Documents
 from bubs.text.sample import sample_sentences
 
@@ -37,20 +39,26 @@ def models(everything: bool) -> None:
 @model_option
 def download(names: tuple[str, ...], model: list[str] | None) -> None:
     """Fetch models now, so that later runs need no network."""
-    for name in [*names, *(model or [])] or [None]:
+    for name in [*names, *(model or [])] or [default_model()]:
         click.echo(_describe(load_language_model(name)))
 
 
 @click.command()
 @click.argument("names", metavar="MODEL...", nargs=-1)
 @model_option
-@click.option("--to", "kind", type=click.Choice(["npz", "flair"]), required=True)
+@click.option(
+    "--to", "kind", type=click.Choice(["npz", "flair", "onnx", "savedmodel"]), required=True
+)
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
 def convert(names: tuple[str, ...], model: list[str] | None, kind: str, output: Path) -> None:
     """Write a model in another format. Several are stacked; --model names them too."""
     loaded = load_language_model([*names, *(model or [])] or None)
     if kind == "npz":
         loaded.save(output)
+    elif kind in ("onnx", "savedmodel"):
+        os.environ["KERAS_BACKEND"] = "tensorflow"
+        difference = (export_onnx if kind == "onnx" else export_saved_model)(loaded, output)
+        click.echo(f"Largest difference from the engine: {difference:.1e}")
     elif (output / FOLDER_MODEL_FILE).exists():
         raise click.ClickException(f"{output} already names another model. Choose a new folder.")
     else:

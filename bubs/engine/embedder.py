@@ -157,7 +157,7 @@ class Embedder:
             [piece.mean() for piece in split_rows(loss, (len(row) - 1 for row in part_codes))]
             for loss, part_codes in zip(losses, codes, strict=True)
         ]
-        return np.exp(np.transpose(means)).astype(np.float32)
+        return np.asarray(np.exp(means).T, np.float32)
 
     def bits_per_character(self, texts: Iterable[str]) -> Floats:
         """Return each direction's bits per character over all the texts, each read alone."""

@@ -52,7 +52,7 @@ class Engine:
             if len(wanted):
                 shares = -(-self.threads // len(rows_by_part))
                 shares = min(shares, -(-len(wanted) // _MIN_ROWS_PER_THREAD))
-                batches = split_by_length([len(rows[row][0]) for row in wanted], shares)
+                batches = split_by_length([len(rows[row][0]) for row in wanted.tolist()], shares)
                 jobs += [(part, wanted[batch], firsts) for batch in batches]
 
         # A pool per call leaves no thread behind for a fork to lose.

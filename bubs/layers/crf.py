@@ -1,6 +1,6 @@
 """A linear-chain conditional random field, with its loss and its decoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -41,7 +41,7 @@ class CRF(keras.layers.Layer):
         self.tags = None if tags is None else tuple(tags)
 
     @property
-    def loss(self) -> Callable[[Tensor, Tensor], Tensor]:
+    def loss(self) -> Any:
         """The negative log likelihood, per token, for integer tags."""
         return crf_loss
 

@@ -94,9 +94,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         self.build()
         if custom_weights is not None:
             for direction, part in zip(DIRECTIONS, custom_weights.pair(), strict=True):
-                arrays = sublayers.keras_weights(part)
-                for variable, array in zip(self._variables_of(direction), arrays, strict=True):
-                    variable.assign(array)
+                sublayers.assign_weights(self._sublayers_of(direction), part)
 
     @classmethod
     def from_preset(
@@ -214,12 +212,13 @@ class ContextualizedEmbedding(keras.layers.Layer):
     def _require_frozen(self) -> None:
         if self.trainable:
             raise ValueError(
-                f"compute_type={self.compute_type!r} has no gradients, so it needs trainable=False. "
+                f"compute_type={self.compute_type!r} has no gradients, and needs trainable=False. "
                 "Leave compute_type out to fine-tune."
             )
 
     def _run_sublayers(self, direction: str, inputs: DirectionInputs) -> Tensor:
         codes, positions = _reads(inputs)
+        sublayers.allow_cudnn(self._sublayers_of(direction), not tuned.is_exporting())
         # No mask is needed here: padding comes after every position that is read.
         states = codes
         for layer in self._sublayers_of(direction):

@@ -84,7 +84,21 @@ def make_sublayers(description: Mapping[str, Any], direction: str, dtype: Any) -
     return layers
 
 
-def keras_weights(part: CharacterModel) -> Iterator[Array]:
+def assign_weights(layers: Sequence[Any], part: CharacterModel) -> None:
+    """Copy a model's weights into the sublayers that were made for it."""
+    variables = (variable for layer in layers for variable in layer.weights)
+    for variable, array in zip(variables, _keras_weights(part), strict=True):
+        variable.assign(array)
+
+
+def allow_cudnn(layers: Sequence[Any], allowed: bool) -> None:
+    """cuDNN is for running here and now: what is exported on a GPU must run without one."""
+    for layer in layers:
+        if isinstance(layer, keras.layers.RNN):
+            layer.use_cudnn = "auto" if allowed else False
+
+
+def _keras_weights(part: CharacterModel) -> Iterator[Array]:
     """Yield a model's arrays in the order and the layout of its sublayers' variables."""
     yield part.embedding
     for layer in part.layers:
@@ -98,7 +112,7 @@ def keras_weights(part: CharacterModel) -> Iterator[Array]:
 
 
 def from_keras_weights(description: Mapping[str, Any], weights: Sequence[Array]) -> CharacterModel:
-    """Undo `describe` and `keras_weights`."""
+    """Undo `describe` and `assign_weights`."""
     embedding, *rest = (np.ascontiguousarray(array, np.float32) for array in weights)
     layers = []
     for layer in description["layers"]:

@@ -37,7 +37,7 @@ def read_model(path: Path) -> LanguageModel:
 
 def pack_model(model: LanguageModel) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return a model as header entries and arrays."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for index, part in enumerate(model.parts):
         arrays |= prefixed(f"part{index}.", part.arrays())
     return {"name": model.name, "parts": [pack_reading(p.reading) for p in model.parts]}, arrays

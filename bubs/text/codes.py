@@ -24,7 +24,8 @@ class Alphabet:
         return len(self.items)
 
     @cached_property
-    def _codes_by_point(self) -> Integers:
+    def codes_by_point(self) -> Integers:
+        """Each code point's code, or -1."""
         known = {ord(item): code for code, item in enumerate(self.items) if len(item) == 1}
         # The last entry stays unknown, and serves all code points beyond the table.
         table = np.full(max(known, default=0) + 2, -1, np.int32)
@@ -34,7 +35,7 @@ class Alphabet:
 
     def _look_up(self, text: str) -> Integers:
         points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
-        return self._codes_by_point.take(points, mode="clip")
+        return self.codes_by_point.take(points, mode="clip")
 
     def as_dict(self) -> dict[str, int]:
         """Map each item to its code."""

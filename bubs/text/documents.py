@@ -100,7 +100,8 @@ class Documents:
                     f'{place}: expected one object to a line, as in {{"text": "..."}}.'
                 )
             values = list(fields.values())
-            yield Record(*(_json_text(values[at], place) for at in self._find(list(fields), place)))
+            cells = [_json_text(values[at], place) for at in self._find(list(fields), place)]
+            yield Record(cells[0], cells[1] if self.id_column else None)
 
     def _table(self, path: Path) -> Iterator[Record]:
         lines = list(islice(read_lines(path, self.encoding), _LINES_ABOVE_HEADER))
@@ -140,7 +141,7 @@ class Documents:
 
     def _find(self, names: list[str], place: str) -> list[int]:
         """Return the index of the text's column and, if there is one, of the id's."""
-        indices = []
+        indices: list[int] = []
         for wanted in filter(None, (self.column or DEFAULT_COLUMN, self.id_column)):
             found = [index for index, name in enumerate(names) if name == wanted]
             found = found or [

@@ -67,20 +67,34 @@ def test_invisible_characters_make_no_token():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Norvale's mayor praised the growers' union.", ["Norvale 's mayor praised the growers ' union ."]),
-        ("It isn't at http://a.org/x?y=1 or jo@a.org now.", ["It is n't at http://a.org/x?y=1 or jo@a.org now ."]),
+        (
+            "Norvale's mayor praised the growers' union.",
+            ["Norvale 's mayor praised the growers ' union ."],
+        ),
+        (
+            "It isn't at http://a.org/x?y=1 or jo@a.org now.",
+            ["It is n't at http://a.org/x?y=1 or jo@a.org now ."],
+        ),
         # Three limits of segtok's, which docs/text.md states.
         (
             "The survey by R.T.M. Okafor cites the notes of L. Brandvold. It ran to ninety pages.",
-            ["The survey by R.T.M .", "Okafor cites the notes of L .", "Brandvold .", "It ran to ninety pages ."],
+            [
+                "The survey by R.T.M .",
+                "Okafor cites the notes of L .",
+                "Brandvold .",
+                "It ran to ninety pages .",
+            ],
         ),
-        ('"Is the bridge open?" Marta asked. Nobody answered.', ['" Is the bridge open ? "', "Marta asked .", "Nobody answered ."]),
+        (
+            '"Is the bridge open?" Marta asked. Nobody answered.',
+            ['" Is the bridge open ? "', "Marta asked .", "Nobody answered ."],
+        ),
         (
             "The parcel came late.Nobody was home. Version 2.4 is on example.org now.",
             ["The parcel came late.Nobody was home .", "Version 2.4 is on example.org now ."],
         ),
     ],
-)  # fmt: skip
+)
 def test_sentences_and_tokens(text, expected):
     assert [" ".join(tokens) for tokens in assert_exact(text, "segtok").token_lists()] == expected
 

@@ -47,6 +47,8 @@ INLINE void product8(int rows, const word *states, const ints *panel, size_t wor
                     __m256i state = _mm256_set1_epi32(states[(index + at) * TILE_ROWS + row]);
                     narrow[0] = _mm256_add_epi16(narrow[0], pairs(state, loaded[2 * at]));
                     narrow[1] = _mm256_add_epi16(narrow[1], pairs(state, loaded[2 * at + 1]));
+                    /* Keeps the compiler from regrouping the sums, which spills weights. */
+                    __asm__ volatile("" : "+x"(narrow[0]), "+x"(narrow[1]));
                 }
                 sums[row][gate] += (ints)_mm256_madd_epi16(narrow[0], ones);
                 sums[row][gate + 1] += (ints)_mm256_madd_epi16(narrow[1], ones);

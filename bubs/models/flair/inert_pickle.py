@@ -79,7 +79,7 @@ def _hashing(opcode: bytes, keys: slice) -> Callable[[Any], None]:
     return run
 
 
-class _InertUnpickler(_Unpickler):  # type: ignore[misc]
+class _InertUnpickler(_Unpickler):
     dispatch = _Unpickler.dispatch | {
         **{code[0]: _refuse for code in (pickle.EXT1, pickle.EXT2, pickle.EXT4, pickle.BYTEARRAY8)},
         pickle.SETITEM[0]: _hashing(pickle.SETITEM, slice(-2, -1)),
@@ -120,7 +120,7 @@ def dump(value: Any, stream: IO[bytes]) -> None:
     _NamingPickler(stream, protocol=4).dump(value)
 
 
-class _NamingPickler(_Pickler):  # type: ignore[misc]
+class _NamingPickler(_Pickler):
     def persistent_id(self, value: Any) -> Any:
         return value.identity if isinstance(value, Persistent) else None
 

@@ -51,7 +51,7 @@ def read_npz(path: Path) -> Vectors:
     """Undo `write_npz`."""
     with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
         check_version(path, int(stored["format_version"]))
-        arrays = {
+        arrays: dict[str, Any] = {
             field.name: stored[field.name] for field in fields(Vectors) if field.name in stored
         }
     return Vectors(**arrays | {name: str(arrays[name]) for name in ("model", "fingerprint")})

@@ -27,7 +27,8 @@ def load_tagged(data: Tagged, role: str) -> tuple[list[list[str]], list[list[str
     for row, (tokens, labels) in enumerate(zip(sentences, tags, strict=True)):
         if len(tokens) != len(labels):
             raise ValueError(
-                f"Sentence {row} of the {role} data has {len(tokens)} tokens and {len(labels)} tags."
+                f"Sentence {row} of the {role} data has {len(tokens)} tokens, "
+                f"but {len(labels)} tags."
             )
     if not any(sentences):
         raise ValueError(f"The {role} data has no tokens.")
@@ -39,7 +40,8 @@ def warn_of_unseen(gold: TagLists, known: Collection[str], role: str) -> None:
     types = {split_tag(tag)[1] for tags in gold for tag in tags}
     if unseen := types - {"", *(split_tag(tag)[1] for tag in known)}:
         warn(
-            f"The {role} data has tags unseen in training, which count as errors: {', '.join(sorted(unseen))}."
+            f"The {role} data has tags unseen in training, which count as errors: "
+            f"{', '.join(sorted(unseen))}."
         )
 
 
@@ -62,7 +64,8 @@ class Evaluation:
         rows = [*self.by_type.items(), ("all", total_score(self.by_type.values()))]
         width = max(4, *(len(name) for name, _ in rows))
         lines = [
-            f"{name:<{width}}{100 * each.precision:11.2f}{100 * each.recall:8.2f}{100 * each.f1:8.2f}{each.gold:8}"
+            f"{name:<{width}}{100 * each.precision:11.2f}{100 * each.recall:8.2f}"
+            f"{100 * each.f1:8.2f}{each.gold:8}"
             for name, each in rows
         ]
         return "\n".join([f"{'type':<{width}}  precision  recall      F1   count", *lines])

@@ -62,7 +62,8 @@ def train_head(
             heads[score] = head
         if verbose:
             print(
-                f"epoch {epoch + 1}/{recipe.epochs}: loss {logs['loss']:.4f}, development F1 {100 * score:.2f}",
+                f"epoch {epoch + 1}/{recipe.epochs}: loss {logs['loss']:.4f}, "
+                f"development F1 {100 * score:.2f}",
                 file=sys.stderr,
             )
 

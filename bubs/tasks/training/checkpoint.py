@@ -37,7 +37,7 @@ class Checkpoint:
             "progress": asdict(self.progress),
             "readings": [pack_reading(reading) for reading, _ in self.parts],
         }
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for index, (_, part) in enumerate(self.parts):
             arrays |= prefixed(f"part{index}.", part)
         write_archive(path, "checkpoint", header, arrays)

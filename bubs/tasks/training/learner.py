@@ -22,6 +22,10 @@ from bubs.text.codes import Reading
 class Learner:
     """Trains one character model, from what `arrays` returned or from its weights alone."""
 
+    _weights: Tensors
+    _moments: Tensors
+    _states: list[State]
+
     def __init__(
         self,
         reading: Reading,

@@ -1,5 +1,6 @@
 """The settings of a training run, and its schedule."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,7 +69,7 @@ class Schedule:
         peak = self.recipe.learning_rate or (0.04 if self.is_new else 0.015)
         warm_up = min(1.0, (steps_at_this_width + 1) / _WARM_UP_STEPS)
         # The longer a run, the lower its best rate.
-        fall = (_FULL_RATE_CHARACTERS / max(characters, _FULL_RATE_CHARACTERS)) ** 0.5
+        fall = math.sqrt(_FULL_RATE_CHARACTERS / max(characters, _FULL_RATE_CHARACTERS))
         return peak * warm_up * fall * min(1.0, (1 - progress) / _DECAY_SHARE)
 
     def units(self, progress: float) -> int:

@@ -1,0 +1,54 @@
+"""Files that earlier releases wrote must open whole. The `.keras` one was saved on TensorFlow."""
+
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+import bubs
+from tests.support import SENTENCES, STORED, assert_close
+
+ROWS = SENTENCES[:2]
+EXPECTED = dict(np.load(STORED / "expected-v1.npz"))
+
+
+def test_language_model():
+    found = bubs.Embedder(STORED / "language-model-v1.npz").embed_tokens(ROWS)
+    assert_close(np.concatenate(found), EXPECTED["vectors"])
+
+
+def test_tagger():
+    found = bubs.Tagger.load(STORED / "tagger-v1.npz").predict(ROWS)
+    assert_close(np.concatenate([scores for _, scores in found]), EXPECTED["confidences"])
+
+
+def test_keras_model():
+    model = keras.models.load_model(STORED / "layers-v1.keras")
+    found = model.predict(model.get_layer("embedding").encoder.encode_tokens(ROWS), verbose=0)
+    assert_close(np.exp(found[0]), np.exp(EXPECTED["crf"]), 1e-3)
+    assert_close(found[1], EXPECTED["path"])
+    assert_close(found[2], EXPECTED["pooled"])
+    config = model.get_layer("embedding").get_config()
+    with pytest.raises(ValueError, match="format version 2"):
+        bubs.ContextualizedEmbedding.from_config(
+            config | {"architecture": config["architecture"] | {"version": 2}}
+        )
+
+
+def test_checkpoint(tmp_path):
+    shutil.copy(STORED / "checkpoint-v1.npz", tmp_path / "checkpoint.npz")
+    (tmp_path / "text").write_text("".join(f"line {number} of text\n" for number in range(800)))
+    recipe = bubs.Recipe(hidden_size=4, embedding_size=2, batch_rows=4, batch_steps=8)
+    bubs.train_language_model(
+        tmp_path / "text", tmp_path, max_characters=96, recipe=recipe, resume=True
+    )
+    rows = (tmp_path / "curve.csv").read_text().splitlines()[1:]
+    assert [row.split(",")[1] for row in rows] == ["32", "64", "96"]
+
+
+def test_shards(tmp_path):
+    assert_close(bubs.read_vectors(STORED / "shards-v1").vectors, EXPECTED["vectors"])
+    (tmp_path / "manifest.json").write_text('{"format_version": 2}')
+    with pytest.raises(bubs.BubsError, match="format version 2"):
+        bubs.read_vectors(tmp_path)
