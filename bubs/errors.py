@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class BubsError(Exception):
@@ -42,10 +42,10 @@ def warn(message: str) -> None:
 def require_at_least(minimum: int, **values: object) -> None:
     """Refuse any of the named arguments that is not a whole number of `minimum` or more."""
     for name, value in values.items():
+        if isinstance(value, Real) and value < minimum:
+            raise ValueError(f"{name} must be at least {minimum}, but is {value}.")
         if isinstance(value, bool) or not isinstance(value, Integral):
             raise TypeError(f"{name} must be a whole number, but is {value!r}.")
-        if int(value) < minimum:
-            raise ValueError(f"{name} must be at least {minimum}, but is {value}.")
 
 
 def require_one_of(choices: Collection[object], **values: object) -> None:

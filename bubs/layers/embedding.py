@@ -125,6 +125,8 @@ class ContextualizedEmbedding(keras.layers.Layer):
         """The width of the first output."""
         return sum(self._model.dims) if self.merge_mode else self._model.dims[0]
 
+    _char_lstm_dim = output_dim  # Programs written for 0.1.0 read it, as its own tests do.
+
     def to_language_model(self, name: str | None = None) -> LanguageModel:
         """Return the present weights as a model that can be named anywhere. It has no decoder."""
         parts = (

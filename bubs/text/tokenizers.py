@@ -14,6 +14,7 @@ Span: TypeAlias = tuple[int, int]
 MAX_SENTENCE_CHARACTERS = 3000
 
 _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")
+_LOOSE_ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"\S+")
 
 
@@ -54,6 +55,7 @@ class Tokenizer(ABC):
             piece = text[start : min(end, start + MAX_SENTENCE_CHARACTERS)]
             if start + len(piece) < end:
                 piece = piece[: _place_to_cut(piece)]
+            piece = _LOOSE_ACCENT.sub("a", piece)  # Or segtok would cut the word there.
             for first, last in _locate(self._split_tokens(piece), piece, start):
                 spans += [word.span() for word in _WORD.finditer(text, first, last)]
             start += len(piece)

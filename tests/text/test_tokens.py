@@ -99,6 +99,15 @@ def test_sentences_and_tokens(text, expected):
     assert [" ".join(tokens) for tokens in assert_exact(text, "segtok").token_lists()] == expected
 
 
+def test_combining_accents_stay_in_their_words():
+    assert bubs.tokenize("Zoe\u0308's cafe\u0301s.").tokens == [
+        "Zoe\u0308",
+        "'s",
+        "cafe\u0301s",
+        ".",
+    ]
+
+
 def test_a_long_paragraph_splits_as_its_sentences_do():
     found = bubs.tokenize("Then Mr. Brown left the house. " * 500).token_lists()
     assert found == [["Then", "Mr.", "Brown", "left", "the", "house", "."]] * 500
