@@ -1,45 +1,48 @@
 PYTHON ?= python3
-VENV ?= .venv
-BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+# The second environment has torch and Flair, which the first must do without.
+VENV := .venv
+DEV := .venv-dev
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
-KERAS_TESTS := tests/layers tests/tasks -k "not fresh_process"
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all test-live test-jax test-torch lint
 
 demo: $(VENV)/.base
-	@$(BIN)/python examples/demo.py
+	@$(VENV)/bin/python examples/demo.py
 	@echo; echo '$$ bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."'
-	@$(BIN)/bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."
+	@$(VENV)/bin/bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest
+	$(VENV)/bin/python -m pytest
 
-# `make test`, and then the tests that need Flair, other backends or other compilers.
-test-all: test $(VENV)/.dev
-	$(BIN)/python -m pytest -m live
-	for backend in jax torch; do KERAS_BACKEND=$$backend $(BIN)/python -m pytest $(KERAS_TESTS) || exit; done
+test-all: test test-jax test-live test-torch
 
-lint: $(VENV)/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+test-live: $(DEV)/.installed
+	$(DEV)/bin/python -m pytest -m live
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+test-jax test-torch: test-%: $(DEV)/.installed
+	KERAS_BACKEND=$* $(DEV)/bin/python -m pytest tests/layers tests/tasks -k "not fresh_process"
 
-$(VENV)/.base: $(SOURCES) | $(BIN)/python
-	$(INSTALL) -e .
+lint: $(DEV)/.installed
+	$(DEV)/bin/ruff check .
+	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/mypy
+	$(DEV)/bin/lint-imports
+
+$(VENV)/bin/python $(DEV)/bin/python: %/bin/python:
+	$(PYTHON) -m venv $*
+
+$(VENV)/.base: $(SOURCES) | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet -e .
 	@touch $@
 
-$(VENV)/.test: $(SOURCES) | $(BIN)/python
-	$(INSTALL) -e ".[test]"
+$(VENV)/.test: $(SOURCES) | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install --quiet -e ".[test]"
 	@touch $@ $(VENV)/.base
 
-# torch comes first, so that Flair does not choose a build of its own.
-$(VENV)/.dev: $(SOURCES) | $(BIN)/python
-	$(INSTALL) torch==2.13.0
-	$(INSTALL) -e ".[dev]"
-	@touch $@ $(VENV)/.test $(VENV)/.base
+# torch comes first, so that Flair does not choose a build of its own. The order-only link keeps
+# two installs from building the extension at once.
+$(DEV)/.installed: $(SOURCES) | $(DEV)/bin/python $(VENV)/.test
+	$(DEV)/bin/python -m pip install --quiet --no-compile torch==2.13.0
+	$(DEV)/bin/python -m pip install --quiet --no-compile -e ".[dev]"
+	@touch $@

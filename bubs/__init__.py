@@ -62,6 +62,7 @@ _HOMES = {
 _SUBMODULES = (
     "char_to_int",
     "embedding_layer",
+    "explore",
     "helpers",
     "layers",
     "sklearn",

@@ -8,6 +8,7 @@ import click
 
 from bubs import __version__
 from bubs.cli.embed import embed
+from bubs.cli.explore import plot, senses
 from bubs.cli.models import convert, download, models, verify
 from bubs.cli.tagging import tag, train_tagger
 from bubs.cli.train_lm import train_lm
@@ -34,7 +35,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 @click.group(
     cls=_Group,
-    commands=[embed, tag, train_lm, train_tagger, models, download, convert, verify],
+    commands=[embed, tag, senses, plot, train_lm, train_tagger, models, download, convert, verify],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="bubs")

@@ -1,19 +1,18 @@
 """The options that several commands share, and safe printing of users' text."""
 
 import functools
-import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 import click
+from tqdm import tqdm
 
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES
 from bubs.text.decoding import rereadable
-from bubs.text.documents import FORMATS, Documents
+from bubs.text.documents import FORMATS, Documents, Record
 from bubs.text.tokenizers import TOKENIZERS
 
 Command: TypeAlias = Callable[..., None]
@@ -82,10 +81,10 @@ def takes_documents(command: Command, *, reads_stdin: bool = True) -> Command:
     return wrapped
 
 
-def prefer_jax() -> None:
-    """Train on JAX, the fastest backend on a processor, unless the user has chosen one."""
-    if find_spec("jax"):
-        os.environ.setdefault("KERAS_BACKEND", "jax")
+def with_progress(documents: Documents, is_quiet: bool = False) -> Iterable[Record]:
+    """Show a bar if the work takes long. Counting first also finds any unreadable row early."""
+    total = sum(1 for _ in documents)
+    return tqdm(documents, total=total, unit=" documents", delay=2, disable=is_quiet)
 
 
 def printable(text: str) -> str:

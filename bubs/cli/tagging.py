@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import islice
@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
-from tqdm import tqdm
 
 from bubs.cli import options
-from bubs.cli.options import printable
+from bubs.cli.options import printable, with_progress
 from bubs.engine.embedder import chunked
 from bubs.files import replacing
 from bubs.tasks.tagging.data import load_tagged
@@ -53,7 +52,6 @@ def train_tagger(train: Path, dev: Path, test: Path | None, output: Path, **sett
     training, development = read_conll(train, **layout), read_conll(dev, **layout)
     scored = load_tagged(read_conll(test, **layout), "test") if test else development
     output.parent.mkdir(parents=True, exist_ok=True)
-    options.prefer_jax()
     tagger = Tagger.train(training, development, **settings)
     tagger.save(output)
     click.echo(f"Wrote {output}. On {test or dev}:")
@@ -84,7 +82,6 @@ def tag(
         kind = kind or "conll"
     kind = kind or ("highlight" if not output and sys.stdout.isatty() else "jsonl")
     render = {"jsonl": _json_line, "conll": _conll_lines, "highlight": _highlighted}[kind]
-    total = sum(1 for _ in documents)  # Any unreadable row is found before the work starts.
     with ExitStack() as stack:
         file = None
         if output:
@@ -92,14 +89,12 @@ def tag(
                 stack.enter_context(replacing(output)).open("w", encoding="utf-8")
             )
         is_quiet = not output and sys.stdout.isatty()
-        for tagged in tqdm(
-            _tagged(tagger, documents), total=total, unit=" documents", delay=2, disable=is_quiet
-        ):
+        for tagged in _tagged(tagger, with_progress(documents, is_quiet)):
             click.echo(render(*tagged), file, nl=False)
 
 
 def _tagged(
-    tagger: Tagger, documents: Documents
+    tagger: Tagger, documents: Iterable[Record]
 ) -> Iterator[tuple[Record, TokenizedText, _Predictions]]:
     texts = ((record, record.tokenized(tagger.model.tokenizer)) for record in documents)
     for chunk in chunked(texts, lambda item: len(item[1].tokens)):

@@ -1,13 +1,15 @@
 """`bubs train-lm`."""
 
+import os
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from bubs.cli.options import encoding_option, prefer_jax
+from bubs.cli.options import encoding_option
 from bubs.files import PathLike
 from bubs.tasks.training.recipe import Recipe
 from bubs.text.decoding import rereadable
@@ -61,7 +63,8 @@ def train_lm(
             raise click.UsageError(
                 f"--{name.replace('_', '-')} is for a new model, not for --model."
             )
-    prefer_jax()
+    if find_spec("jax"):
+        os.environ.setdefault("KERAS_BACKEND", "jax")  # The fastest on a processor.
     from bubs.tasks.training.trainer import train_language_model
 
     run = {

@@ -162,7 +162,7 @@ class _Step(keras.layers.Layer):
             before = ops.one_hot(ops.argmax(states[0], axis=-1), self.state_size)
             state = ops.sum(scores * before[..., None], axis=1)
             return ops.tile(state, (1, self.state_size)), [state]
-        scores += states[0][:, None]
+        scores = scores + states[0][:, None]
         state = (ops.logsumexp if self.mode == "sum" else ops.max)(scores, axis=-1)
-        state -= ops.max(state, axis=-1, keepdims=True)
+        state = state - ops.max(state, axis=-1, keepdims=True)
         return ops.reshape(scores, (-1, self.output_size)), [state]

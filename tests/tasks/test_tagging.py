@@ -13,7 +13,7 @@ from tests.support import PAIR, SENTENCES, assert_close, flair_cases, flair_file
 SETTINGS = {
     "hidden_size": 16,
     "epochs": 6,
-    "batch_size": 8,
+    "batch_size": 9,
     "learning_rate": 0.03,
     "dropout": 0.1,
     "verbose": False,
@@ -122,7 +122,7 @@ def test_an_unseen_tag_is_reported_and_counts_as_an_error(tagger):
 
 def test_the_commands(cli, data, pair_file, tmp_path):
     train, saved = data / "train.conll", tmp_path / "tagger.npz"
-    options = ["--epochs", 12, "--hidden-size", 32, "--batch-size", 8, "--learning-rate", 0.03]
+    options = ["--epochs", 12, "--hidden-size", 32, "--batch-size", 9, "--learning-rate", 0.03]
     table = cli(
         "train-tagger",
         "--train",

@@ -154,20 +154,26 @@ def test_gradients_equal_finite_differences(dtype, tolerance, monkeypatch):
     lines = cycle([corpus.Line("ab c", rng.normal(size=(2, 2)))])
     batch = Batcher(part.reading, replace(TINY, batch_rows=3), 2, 0).next_batch(lines)
 
-    def run(weights):
+    def run(function, weights):
         given = {name: np.float32(array) for name, array in weights.items()}
         states = [(np.full((3, 6), 0.3, np.float32),) * 2] * 2
         tensors = keras.tree.map_structure(ops.convert_to_tensor, (given, states, batch))
-        losses, gradients, _ = loss_and_gradients(*tensors, 3.0)
+        losses, gradients, _ = function(*tensors)
         return float(losses["characters"] + 3 * losses["teacher"]), gradients
 
+    def compiled():
+        return backend.compiled(lambda *given: loss_and_gradients(*given, 3.0))
+
     monkeypatch.setattr(backend, "product_dtype", lambda: dtype)
-    gradients = run(weights)[1]
+    gradients = run(compiled(), weights)[1]
     monkeypatch.setattr(backend, "product_dtype", lambda: "float32")
+    exact = compiled()
     for name in weights:
         gradient = ops.convert_to_numpy(gradients[name])
         nudge = 0.02 * gradient / np.linalg.norm(gradient)
-        above, below = (run(weights | {name: weights[name] + each})[0] for each in (nudge, -nudge))
+        above, below = (
+            run(exact, weights | {name: weights[name] + each})[0] for each in (nudge, -nudge)
+        )
         assert (above - below) / 0.04 == pytest.approx(np.linalg.norm(gradient), rel=tolerance), (
             name
         )

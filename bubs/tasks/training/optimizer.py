@@ -37,7 +37,7 @@ def update(
         new_moments[f"{name}.mean"] = mean
         if f"{name}.square" in moments:
             square = moments[f"{name}.square"]
-            square += (1 - _VARIANCE_MOMENTUM) * (gradient * gradient - square)
+            square = square + (1 - _VARIANCE_MOMENTUM) * (gradient * gradient - square)
             new_moments[f"{name}.square"] = square
             spread = ops.sqrt(square / (1 - ops.power(_VARIANCE_MOMENTUM, step))) + 1e-8
             change = mean / (1 - ops.power(_MOMENTUM, step)) / spread
@@ -54,7 +54,7 @@ def update(
 def _orthogonalize(matrix: Tensor) -> Tensor:
     """Iterate on the small Gram matrix, and touch the wide one only at both ends."""
     first, second, third = _NEWTON_SCHULZ
-    matrix /= ops.sqrt(ops.sum(matrix * matrix)) + 1e-20
+    matrix = matrix / (ops.sqrt(ops.sum(matrix * matrix)) + 1e-20)
     gram = backend.times(ops.transpose(matrix))(matrix)
     squared = ops.matmul(gram, gram)
     # This bound on the largest eigenvalue is far tighter than the trace, and saves a step.

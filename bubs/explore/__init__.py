@@ -1,0 +1,18 @@
+"""See what context does to words: their uses, their senses, and maps. Needs the `plot` extra."""
+
+from bubs.explore.maps import plot, plot_similarity, write_page
+from bubs.explore.static import Contextuality, contextuality, static_table
+from bubs.explore.uses import Use, find_uses, nearest, senses
+
+__all__ = [
+    "Contextuality",
+    "Use",
+    "contextuality",
+    "find_uses",
+    "nearest",
+    "plot",
+    "plot_similarity",
+    "senses",
+    "static_table",
+    "write_page",
+]

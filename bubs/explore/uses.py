@@ -1,0 +1,115 @@
+"""The uses of one word, and its senses among them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bubs.arrays import Array, Floats
+from bubs.engine.embedder import Embedder, chunked
+from bubs.errors import needs_extra, require_at_least
+from bubs.text.documents import Record
+from bubs.text.tokens import check_text, check_texts
+
+with needs_extra("plot"):
+    from sklearn.cluster import KMeans
+    from sklearn.metrics import silhouette_score
+
+_MOST_SENSES = 6
+_USES_PER_CHOSEN_SENSE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """One occurrence of a word: `text[start:end]`."""
+
+    text: str
+    start: int
+    end: int
+    vector: Floats = field(repr=False)
+
+    def in_context(self, width: int = 50) -> str:
+        """Return the word in brackets, with up to `width` characters on each side."""
+        before = self.text[max(0, self.start - width) : self.start]
+        after = self.text[self.end : self.end + width]
+        return " ".join(f"{before}[{self.text[self.start : self.end]}]{after}".split())
+
+
+def find_uses(word: str, texts: Iterable[str], embedder: Embedder) -> list[Use]:
+    """Return every token that is `word`, in any letter case. Other sentences are not embedded."""
+    return uses_in(map(Record, check_texts(texts)), check_text(word, "The word"), embedder)
+
+
+def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> list[Use]:
+    """Like `find_uses`, for the documents of files. With no word, every token is a use."""
+
+    def sentences() -> Iterator[tuple[str, list[str], Array, list[int]]]:
+        wanted = (word or "").casefold()
+        for record in records:
+            if wanted in record.text.casefold():
+                tokenized = record.tokenized(embedder.tokenizer)
+                for sentence in tokenized.sentences:
+                    tokens = tokenized.tokens[sentence]
+                    hits = [
+                        i
+                        for i, each in enumerate(tokens)
+                        if word is None or each.casefold() == wanted
+                    ]
+                    if hits:
+                        yield record.text, tokens, tokenized.offsets[sentence], hits
+
+    uses = []
+    for chunk in chunked(sentences(), lambda item: len(item[1])):
+        arrays = embedder.embed_tokens(tokens for _, tokens, _, _ in chunk)
+        for (text, _, offsets, hits), vectors in zip(chunk, arrays, strict=True):
+            for (start, end), vector in zip(offsets[hits].tolist(), vectors[hits], strict=True):
+                uses.append(Use(text, start, end, vector))
+    if not uses:
+        raise ValueError(
+            f"{word!r} never occurs as a token." if word is not None else "The text is blank."
+        )
+    return uses
+
+
+def sense_vectors(vectors: Array, among: Array | None = None) -> Floats:
+    """Remove what a word's uses share, which is mostly its spelling, and return unit vectors."""
+    among = vectors if among is None else among
+    spread = among.std(0)
+    centred = (vectors - among.mean(0)) / (spread + 0.01 * spread.mean() + 1e-12)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    return np.asarray(centred / np.maximum(lengths, 1e-12), np.float32)
+
+
+def senses(uses: Sequence[Use], count: int | None = None, *, seed: int = 0) -> list[list[Use]]:
+    """Group uses into senses: the largest first, and in each the most typical use first.
+
+    Without `count`, it is the number from 2 to 6 with the best silhouette.
+    """
+    if count is not None:
+        require_at_least(1, count=count)
+    different = len({use.vector.tobytes() for use in uses})
+    if different < (count or 2):
+        raise ValueError(
+            f"{count or 2} senses need as many different uses, but there are {different}."
+        )
+    vectors = sense_vectors(np.stack([use.vector for use in uses]))
+    most = max(2, min(_MOST_SENSES, different // _USES_PER_CHOSEN_SENSE))
+    fits = [
+        KMeans(k, n_init=10, random_state=seed).fit(vectors)
+        for k in ([count] if count else range(2, most + 1))
+    ]
+    if len(fits) > 1:
+        sample = {"sample_size": 2000, "random_state": seed}
+        fits.sort(key=lambda fit: -silhouette_score(vectors, fit.labels_, **sample))
+    labels = fits[0].labels_
+    order = np.argsort(-(vectors * fits[0].cluster_centers_[labels]).sum(1), kind="stable")
+    groups = [[uses[row] for row in order[labels[order] == label]] for label in np.unique(labels)]
+    return sorted(groups, key=len, reverse=True)
+
+
+def nearest(use: Use, uses: Sequence[Use]) -> list[tuple[Use, float]]:
+    """Rank the other uses by their cosine with `use`, after `sense_vectors`."""
+    others = [each for each in uses if each is not use]
+    vectors = sense_vectors(np.stack([each.vector for each in (use, *others)]))
+    ranked = zip(others, (vectors[1:] @ vectors[0]).tolist(), strict=True)
+    return sorted(ranked, key=lambda pair: -pair[1])
