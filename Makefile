@@ -5,7 +5,7 @@ DEV := .venv-dev
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
-.PHONY: demo test test-all test-live test-jax test-torch lint
+.PHONY: demo environments test test-all test-live test-jax test-torch lint
 
 demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
@@ -14,6 +14,8 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest
+
+environments: $(VENV)/.test $(DEV)/.installed
 
 test-all: test test-jax test-live test-torch
 
@@ -33,11 +35,11 @@ $(VENV)/bin/python $(DEV)/bin/python: %/bin/python:
 	$(PYTHON) -m venv $*
 
 $(VENV)/.base: $(SOURCES) | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet -e .
+	$(VENV)/bin/python -m pip install --quiet --no-compile -e .
 	@touch $@
 
 $(VENV)/.test: $(SOURCES) | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet -e ".[test]"
+	$(VENV)/bin/python -m pip install --quiet --no-compile -e ".[test]"
 	@touch $@ $(VENV)/.base
 
 # torch comes first, so that Flair does not choose a build of its own. The order-only link keeps

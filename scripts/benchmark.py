@@ -78,7 +78,11 @@ def print_table(
     for name, each in figures.items():
         rate, latency, error = each["rate"], each.get("latency"), errors[name]
         cells = [name, f"{rate:,.0f}", f"{rate / best_rate:.2f}", f"{rate * flops / 1e9:.0f}"]
-        cells += [f"{latency * 1e3:.1f}", f"{best_latency / latency:.2f}"] if latency else ["", ""]
+        cells += (
+            [f"{latency * 1e3:.1f}", f"{best_latency / latency:.2f}"]
+            if latency and np.isfinite(best_latency)
+            else ["", ""]
+        )
         cells += [
             f"{each['memory'] / 1e6:,.0f}",
             f"{each['start']:.1f}",

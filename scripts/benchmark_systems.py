@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.abc import MetaPathFinder
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +22,21 @@ THREADS = 2
 SIDES = ("forward", "backward")
 
 
+class _WithoutJax(MetaPathFinder):
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name == "jax":
+            raise ModuleNotFoundError(name)
+
+
+def use_only(framework: str) -> None:
+    """Keep other frameworks out. Libraries import those that they find, at a cost in memory."""
+    os.environ |= {"KERAS_BACKEND": framework, "USE_TF": "0", "USE_FLAX": "0"}
+    if framework == "tensorflow":
+        sys.meta_path.insert(0, _WithoutJax())
+
+
 def flair(folder: Path, batch_size: int, sort: bool, quantize: bool = False) -> Embed:
+    use_only("torch")
     import torch
     from flair.embeddings import FlairEmbeddings
     from flair_peer import flair_vectors
@@ -41,6 +56,7 @@ def flair(folder: Path, batch_size: int, sort: bool, quantize: bool = False) -> 
 
 def old_bubs(folder: Path) -> Embed:
     """bubs 0.1.0, which benchmark.py has put first on the path."""
+    use_only("tensorflow")
     import tf_keras
 
     import bubs
@@ -74,7 +90,7 @@ def old_bubs(folder: Path) -> Embed:
 def layer(
     folder: Path, batch_size: int, sort: bool, backend: str = "tensorflow", **options: Any
 ) -> Embed:
-    os.environ["KERAS_BACKEND"] = backend
+    use_only(backend)
     import keras
 
     import bubs
@@ -115,6 +131,7 @@ def onnx_runtime(folder: Path) -> Embed:
 
 
 def saved_model(folder: Path) -> Embed:
+    use_only("tensorflow")
     import tensorflow as tf
 
     from bubs.tasks.export.saved_model import run_saved_model

@@ -6,6 +6,7 @@ direction. The time that its checkpoints take is not counted, and that of bubs's
 """
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ FLAIR_SEQUENCE_LENGTH, FLAIR_BATCH_SIZE, FLAIR_LEARNING_RATE = 50, 32, 20
 
 def train_with_flair(folder: Path, side: str, seconds: float) -> None:
     """Run Flair's trainer, and save the model at even times as `{point}/{side}.pt`."""
+    os.environ["USE_TF"] = "0"
     import torch
     from flair.data import Dictionary
     from flair.models import LanguageModel

@@ -118,7 +118,7 @@ def test_rows_keep_their_vectors_however_they_are_batched(options):
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_a_dataset_whose_last_batch_is_longer(jit_compile):
     if jit_compile and keras.backend.backend() == "torch":
-        pytest.skip("Keras does not compile its recurrent layers on torch")
+        pytest.skip("torch.compile unrolls every recurrent step, for each shape")
     sentences = [
         ["red", "cab"],
         ["big", "van"],
