@@ -29,10 +29,10 @@ for name, array in {**batch, "vectors": vectors}.items():
     print(f"  {name:<22}{array.shape}")
 
 uses = np.stack([vectors[row, tokens.index(WORD)] for row, tokens in enumerate(sentences)])
-# All states share one large direction, which would hide their differences.
-uses -= vectors[batch["forward_mask_input"] > 0].mean(axis=0)
+# What the four share is mostly the word's spelling, which would hide their differences.
+uses -= uses.mean(axis=0)
 uses /= np.linalg.norm(uses, axis=1, keepdims=True)
-print(f'\nCosines between the four uses of "{WORD}"')
+print(f'\nCosines between the four uses of "{WORD}", less their mean')
 print(" " * 9 + "".join(f"{name:>9}" for name in TEXTS))
 for name, cosines in zip(TEXTS, uses @ uses.T, strict=True):
     print(f"  {name}" + "".join(f"{cosine:9.2f}" for cosine in cosines))

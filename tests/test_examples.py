@@ -26,7 +26,7 @@ def test_the_demo_tells_two_senses_apart(example):
     rows = [line.split()[2:] for line in example("demo.py").splitlines()[-4:]]
     cosines = [[float(cell) for cell in row] for row in rows]
     across = max(cosines[money][river] for money in (0, 1) for river in (2, 3))
-    assert cosines[2][3] > across
+    assert min(cosines[0][1], cosines[2][3]) > across
 
 
 def test_a_tagger_in_keras(example, tmp_path, pair_file):
