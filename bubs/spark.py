@@ -14,7 +14,7 @@ from bubs.text.tokenizers import TOKENIZERS
 with needs_extra("spark"):
     import pyarrow as pa
     from pyspark import TaskContext
-    from pyspark.sql import types
+    from pyspark.sql import functions, types
 
 # Spark's batches of 10,000 rows would be gigabytes of token vectors.
 _ROWS_AT_ONCE = 1000
@@ -25,7 +25,7 @@ _embedders: dict[tuple[Any, ...], Embedder] = {}  # On a worker: only the latest
 
 def embed(
     dataframe: Any,
-    column: str,
+    column: Any,
     model: ModelSource | None = None,
     pooling: str | None = "mean",
     *,
@@ -33,7 +33,7 @@ def embed(
     compute_type: str = "float32",
     tokenizer: str = "segtok",
 ) -> Any:
-    """Return the data frame with one more column.
+    """Return the data frame with one more column, from a column's name or a `Column` of strings.
 
     With `pooling` it holds a vector, or null for a null or blank text. With `pooling=None` it
     holds a list of `(token, start, end, vector)`, which is null for null and empty for blank.
@@ -41,7 +41,12 @@ def embed(
     require_one_of((*POOLINGS, None), pooling=pooling)
     require_one_of(COMPUTE_TYPES, compute_type=compute_type)
     require_one_of(TOKENIZERS, tokenizer=tokenizer)
-    require_one_of([name for name, kind in dataframe.dtypes if kind == "string"], column=column)
+    texts = functions.col(column) if isinstance(column, str) else column
+    found = dataframe.select(texts).schema[0].dataType
+    if not isinstance(found, types.StringType | types.NullType):
+        raise TypeError(
+            f"The column must hold strings, but is {found.simpleString()}. Cast it first."
+        )
     if output_column.lower() in map(str.lower, dataframe.columns):
         raise ValueError(
             f"There is a column {output_column!r} already. Pass another output_column."
@@ -57,15 +62,17 @@ def embed(
         for batch in batches:
             for start in range(0, len(batch), _ROWS_AT_ONCE):
                 rows = batch.slice(start, _ROWS_AT_ONCE)
-                texts = rows[column].to_pylist()
-                added = _pooled(embedder, texts, pooling) if pooling else _tokens(embedder, texts)
-                yield rows.append_column(output_column, added)
+                cells = rows[output_column].to_pylist()
+                added = _pooled(embedder, cells, pooling) if pooling else _tokens(embedder, cells)
+                yield rows.set_column(rows.num_columns - 1, output_column, added)
 
     vector = "array<float>"
     kind = vector if pooling else f"array<struct<token:string,start:long,end:long,vector:{vector}>>"
     facts = {"model": loaded.name, "fingerprint": fingerprint}
     field = types.StructField(output_column, types.DataType.fromDDL(kind), metadata=facts)
-    return dataframe.mapInArrow(add_column, types.StructType([*dataframe.schema, field]))
+    # The new column starts as the text, so Spark's own rules resolve the name or expression.
+    with_texts = dataframe.withColumn(output_column, texts.cast("string"))
+    return with_texts.mapInArrow(add_column, types.StructType([*dataframe.schema, field]))
 
 
 def _worker_embedder(weights: Any, fingerprint: str, compute_type: str, tokenizer: str) -> Embedder:

@@ -17,7 +17,7 @@ def test_a_cluster_gives_the_engines_numbers(request):
     request.addfinalizer(spark.stop)
     frame = spark.createDataFrame(list(enumerate(TEXTS)), "row long, text string").repartition(2)
     both = bubs.spark.embed(
-        bubs.spark.embed(frame, "text", PAIR), "text", PAIR, None, output_column="tokens"
+        bubs.spark.embed(frame, frame.text, PAIR), "TEXT", PAIR, None, output_column="tokens"
     )
     rows, embedder = sorted(both.collect()), bubs.Embedder(PAIR)
 
@@ -40,7 +40,7 @@ def test_a_cluster_gives_the_engines_numbers(request):
         yield from batches
 
     assert len(both.mapInArrow(inspect_worker, both.schema).collect()) == len(TEXTS)
-    with pytest.raises(ValueError, match="column must be one of 'text', but is 'row'"):
+    with pytest.raises(TypeError, match="must hold strings, but is bigint"):
         bubs.spark.embed(frame, "row", PAIR)
 
 

@@ -25,8 +25,7 @@ def write_saved_model(model: LanguageModel, folder: Path) -> None:
     gather, mask_padding = sublayers.Gather(dtype="float32"), sublayers.Mask(dtype="float32")
 
     def serve(texts: Tensor) -> dict[str, Tensor]:
-        pieces = tf.strings.split(texts, " ")
-        tokens = tf.ragged.boolean_mask(pieces, pieces != "")
+        tokens = tf.strings.split(texts)
         mask = tf.sequence_mask(tokens.row_lengths())
         sides = []
         for part, stack in zip(model.parts, stacks, strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from bubs.errors import require_at_least
 
-# A narrow model learns spelling as well as a wide one, at a fraction of the cost. So a new model
+# A narrow model reads several times as many characters in the same time. So a new model
 # starts at a quarter of its width and doubles twice: at these shares of the run's time, which
 # come to about these shares of its characters.
 _GROWTH_TIMES = (0.0, 0.11, 0.77, 1.0)
