@@ -54,7 +54,8 @@ def read_npz(path: Path) -> Vectors:
         arrays: dict[str, Any] = {
             field.name: stored[field.name] for field in fields(Vectors) if field.name in stored
         }
-    return Vectors(**arrays | {name: str(arrays[name]) for name in ("model", "fingerprint")})
+    arrays.update({name: str(arrays[name]) for name in ("model", "fingerprint")})
+    return Vectors(**arrays)
 
 
 def check_version(path: Path, version: int) -> None:
