@@ -70,8 +70,12 @@ class EngineCall(keras.layers.Layer):
                     "This function was traced with bubs's kernels, which a SavedModel cannot hold. "
                     "Use model.export(), or save the tf.function and not a concrete function."
                 )
-            # Unlike numpy_function, py_function does not copy its inputs.
-            host = tf.autograph.experimental.do_not_convert(self._host.__call__)
+
+            # Unlike numpy_function, py_function and memoryview do not copy the weights.
+            @tf.autograph.experimental.do_not_convert
+            def host(*given: Tensor) -> Floats:
+                return self._host(*map(memoryview, given))
+
             return tf.stop_gradient(
                 tf.ensure_shape(tf.py_function(host, tensors, "float32"), shape)
             )
