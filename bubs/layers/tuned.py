@@ -74,7 +74,7 @@ class EngineCall(keras.layers.Layer):
             # Unlike numpy_function, py_function and memoryview do not copy the weights.
             @tf.autograph.experimental.do_not_convert
             def host(*given: Tensor) -> Floats:
-                return self._host(*map(memoryview, given))
+                return self._host(*[memoryview(each) for each in given])
 
             return tf.stop_gradient(
                 tf.ensure_shape(tf.py_function(host, tensors, "float32"), shape)
