@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import pytest
 
@@ -32,6 +33,7 @@ FORMS = {
     "empty-rows.csv": CLEAN.replace("8,NA\n", "\n,\n8,NA,,\n"),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "packed-without-saying.csv": gzip.compress(CLEAN.encode()),
+    "array.json": json.dumps([{"id": n, "text": text} for n, text in EXPECTED], indent=2),
     "lines.jsonl": '{"ID": "007", "text": "Café au lait, s’il vous plaît"}\n\n'
     '{"id": 8, "Text": "NA"}\n{"id": 9, "text": "two\\nlines"}\n{"id": 10, "text": null}',
 }
@@ -91,6 +93,8 @@ def test_a_cell_may_be_long(tmp_path):
         ("a.csv", "id,text\n1,x\n2,y,z\n", {}, r"a\.csv, line 3: 3 cells"),
         ("a.csv", 'id,text\n1,x\n2,"open\n3,y\n', {}, r"a\.csv, line 3: unexpected end"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', {}, r"a\.jsonl, line 2"),
+        ("a.json", '\n["a",\n\n"b" "c"]', {}, "not one JSON array.*line 4"),
+        ("a.json", '["a", null]', {}, "item 2: expected an object"),
         ("a.jsonl", '{"text": ["a"]}', {}, "line 1: expected text"),
         ("a.jsonl", '{"text": "a\\ud83d"}', {}, "character 1 is half of an emoji"),
         ("a.txt", b"fine\nbad \xff\n", {"encoding": "utf-8"}, "line 2: not valid utf-8"),
