@@ -16,7 +16,7 @@ from bubs.models.archive import is_archive
 from bubs.models.downloads import HUB_PREFIX, download, download_from_hub
 from bubs.models.flair.embeddings import read_character_models
 from bubs.models.legacy import LegacyWeights, common_readings, from_legacy_dict
-from bubs.models.limits import reading_model
+from bubs.models.limits import check_parts, reading_model
 from bubs.models.locations import find_converted, find_published
 from bubs.models.presets import BUNDLED_MODEL, DEFAULT_MODEL, list_models, presets
 from bubs.models.records import CharacterModel, LanguageModel
@@ -144,8 +144,11 @@ def _load_path(path: Path) -> LanguageModel:
 def _load_file(path: Path) -> LanguageModel:
     with reading_model(path):
         if is_archive(path):
-            return npz.read_model(path)
-        return LanguageModel(path.stem, read_character_models(path))
+            model = npz.read_model(path)
+        else:
+            model = LanguageModel(path.stem, read_character_models(path))
+        check_parts(model.parts)
+    return model
 
 
 def _with_options(part: CharacterModel, lower: bool, with_whitespace: bool) -> CharacterModel:

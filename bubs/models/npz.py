@@ -11,6 +11,7 @@ from bubs.errors import ModelFileError, require_one_of
 from bubs.files import PathLike
 from bubs.models.archive import prefixed, read_archive, under, write_archive
 from bubs.models.legacy import from_legacy_arrays
+from bubs.models.limits import MAX_STACKED, check_count
 from bubs.models.records import CharacterModel, LanguageModel
 from bubs.text.codes import Alphabet, Reading
 
@@ -45,6 +46,7 @@ def pack_model(model: LanguageModel) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def unpack_model(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> LanguageModel:
     """Undo `pack_model`."""
+    check_count("stacked models", len(header["parts"]), MAX_STACKED)
     parts = tuple(
         CharacterModel.from_arrays(unpack_reading(reading), under(f"part{index}.", arrays))
         for index, reading in enumerate(header["parts"])

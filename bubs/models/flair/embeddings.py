@@ -10,9 +10,9 @@ from bubs.errors import ModelFileError
 from bubs.models.flair.inert_pickle import Record, as_dict, expect
 from bubs.models.flair.language_model import StateDict, read_character_model
 from bubs.models.flair.torch_files import TorchFile
+from bubs.models.limits import MAX_STACKED
 from bubs.models.records import CharacterModel
 
-MAX_EMBEDDINGS = 64
 MAX_NESTING = 4
 
 
@@ -38,9 +38,9 @@ class StoredEmbedding:
 def read_stack(file: TorchFile) -> list[StoredEmbedding]:
     """Return a tagger's embeddings in the order of concatenation, which is by name."""
     leaves = _flatten(file.content["embeddings"], StateDict.of(file).under("embeddings."), 0)
-    stack = list(islice(leaves, MAX_EMBEDDINGS + 1))
-    if len(stack) > MAX_EMBEDDINGS:
-        raise ModelFileError(f"it stacks more than {MAX_EMBEDDINGS} embeddings")
+    stack = list(islice(leaves, MAX_STACKED + 1))
+    if len(stack) > MAX_STACKED:
+        raise ModelFileError(f"it stacks more than {MAX_STACKED} embeddings")
     return sorted(stack, key=lambda embedding: expect(embedding.attributes["name"], str))
 
 

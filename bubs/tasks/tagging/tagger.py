@@ -14,9 +14,9 @@ from bubs.errors import require_one_of
 from bubs.files import PathLike
 from bubs.models.archive import is_archive
 from bubs.models.flair.tagger import read_flair_tagger
-from bubs.models.limits import reading_model
+from bubs.models.limits import check_parts, reading_model
 from bubs.models.loading import ModelSource, load_language_model, locate_file
-from bubs.models.tagger import Embedding, TaggerModel, read_tagger, write_tagger
+from bubs.models.tagger import Embedding, TaggerModel, language_model_of, read_tagger, write_tagger
 from bubs.models.word_vectors import WordVectors, read_word_vectors
 from bubs.tasks.tagging.data import Evaluation, Tagged, load_tagged, warn_of_unseen
 from bubs.tasks.tagging.features import Features
@@ -59,6 +59,8 @@ class Tagger:
         path = locate_file(source)
         with reading_model(source, "a tagger"):
             model = read_tagger(path) if is_archive(path) else read_flair_tagger(path, str(source))
+            check_parts(language_model_of(model.model_name, model.embeddings).parts)
+            require_one_of(TOKENIZERS, tokenizer=model.tokenizer)
         return cls(model, compute_type=compute_type, threads=threads)
 
     @classmethod
