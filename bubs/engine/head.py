@@ -11,6 +11,8 @@ from bubs.engine.reference import Steps
 from bubs.models.records import Linear
 from bubs.models.tagger import Head, Transitions
 
+_PAIR_SCORES = 2**22
+
 
 class HeadRunner:
     """A head, ready to run. All arrays are flat: the tokens of one sentence after another."""
@@ -20,14 +22,16 @@ class HeadRunner:
         self._kernels = [[make_kernel(side, "float32") for side in pair] for pair in head.layers]
         self._linears = [_side_by_side([side.input for side in pair]) for pair in head.layers]
         self._linears.append(head.scores)
-        if head.reprojection:
-            # Two linear layers in a row are one.
-            first, second = head.reprojection, self._linears[0]
+        self._reprojection = first = head.reprojection
+        second = self._linears[0]
+        if first and len(first.kernel) * len(second.bias) < first.kernel.size + second.kernel.size:
+            # Two linear layers in a row are one, which is less work unless they meet in few units.
             self._linears[0] = Linear(first.kernel @ second.kernel, second(first.bias))
+            self._reprojection = None
 
     def scores(self, vectors: Floats, lengths: Sequence[int]) -> Floats:
         """Return each token's score for each tag, before the CRF."""
-        values = self._linears[0](vectors)
+        values = self._linears[0](self._reprojection(vectors) if self._reprojection else vectors)
         for pair, kernels, linear in zip(
             self._head.layers, self._kernels, self._linears[1:], strict=True
         ):
@@ -76,7 +80,9 @@ def _viterbi(scores: Floats, lengths: Sequence[int], crf: Transitions) -> tuple[
     by_step = [steps.addend_rows[start - 1 : stop - 1] for start, stop in pairwise(steps.starts)]
     best = scores + crf.start
     for tokens in by_step[1:]:
-        best[tokens] = scores[tokens] + (best[tokens - 1, :, None] + crf.pairs).max(1)
+        # In pieces, since each token takes a score for every pair of tags.
+        for piece in np.array_split(tokens, 1 + len(tokens) * crf.pairs.size // _PAIR_SCORES):
+            best[piece] = scores[piece] + (best[piece - 1, :, None] + crf.pairs).max(1)
     tags = (best + crf.end).argmax(1)  # Right for last tokens; the others follow from those.
     for tokens in reversed(by_step[1:]):
         tags[tokens - 1] = (best[tokens - 1] + crf.pairs.T[tags[tokens]]).argmax(1)

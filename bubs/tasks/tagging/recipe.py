@@ -7,9 +7,10 @@ from bubs.errors import require_at_least
 
 @dataclass(frozen=True, kw_only=True)
 class TaggerRecipe:
-    """A BiLSTM-CRF, trained with Adam at a rate that falls to zero along a cosine."""
+    """A linear layer and a BiLSTM-CRF, trained with Adam at a rate that falls along a cosine."""
 
     hidden_size: int = 256
+    projection_size: int = 256
     epochs: int = 10
     batch_size: int = 32
     learning_rate: float = 2e-3
@@ -18,7 +19,8 @@ class TaggerRecipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_at_least(
-            1, hidden_size=self.hidden_size, epochs=self.epochs, batch_size=self.batch_size
-        )
+        sizes = ("hidden_size", "projection_size", "epochs", "batch_size")
+        require_at_least(1, **{name: getattr(self, name) for name in sizes})
         require_at_least(0, seed=self.seed)
+        if not self.learning_rate > 0:
+            raise ValueError(f"learning_rate must be above 0, but is {self.learning_rate}.")

@@ -46,7 +46,7 @@ def train_head(
     dataset = VectorDataset(
         split_rows(train.vectors, train.lengths), labels, recipe.batch_size, True, seed=recipe.seed
     )
-    model = _build(len(mean), tags, recipe, len(dataset) * recipe.epochs)
+    model = build_model([keras.Input((None, len(mean)))], tags, recipe, len(dataset))
     heads: dict[float, Head] = {}
 
     def keep_if_best(epoch: int, logs: dict[str, float]) -> None:
@@ -72,7 +72,8 @@ def train_head(
     return heads.popitem()[1]
 
 
-def _build(dim: int, tags: list[str], recipe: TaggerRecipe, steps: int) -> Any:
+def build_model(inputs: list[Any], tags: list[str], recipe: TaggerRecipe, batches: int) -> Any:
+    """Put the head on an `Input`, and any layers after it, and compile it for epochs this long."""
     layers, seeds = keras.layers, count(1000 * recipe.seed)
 
     def seeded() -> dict[str, Any]:
@@ -99,13 +100,15 @@ def _build(dim: int, tags: list[str], recipe: TaggerRecipe, steps: int) -> Any:
         # As in Flair: whole words are dropped, and then components for a whole sentence.
         layers.Dropout(recipe.word_dropout, (None, None, 1), next(seeds)),
         layers.Dropout(recipe.dropout, (None, 1, None), next(seeds)),
+        # One product for the whole batch, which leaves far less to the LSTM's steps.
+        layers.Dense(recipe.projection_size, name="reprojection", **seeded()),
         recurrent,
         layers.Dropout(recipe.dropout, (None, 1, None), next(seeds)),
         layers.Dense(len(tags), name="scores", **seeded()),
         crf,
     ]
-    model = keras.Sequential([keras.Input((None, dim)), *stack])
-    rate = keras.optimizers.schedules.CosineDecay(recipe.learning_rate, steps)
+    model = keras.Sequential([*inputs, *stack])
+    rate = keras.optimizers.schedules.CosineDecay(recipe.learning_rate, batches * recipe.epochs)
     model.compile(keras.optimizers.Adam(rate, global_clipnorm=5.0), crf.loss)
     return model
 
@@ -115,11 +118,11 @@ def _head_of(model: Any, tags: list[str], mean: Array, spread: Array) -> Head:
 
     def side(layer: Any) -> Recurrent:
         kernel, recurrent_kernel, bias = layer.get_weights()
-        return Recurrent(
-            Linear(kernel / spread[:, None], bias - (mean / spread) @ kernel), recurrent_kernel
-        )
+        return Recurrent(Linear(kernel, bias), recurrent_kernel)
 
+    kernel, bias = model.get_layer("reprojection").get_weights()
+    reprojection = Linear(kernel / spread[:, None], bias - (mean / spread) @ kernel)
     recurrent = model.get_layer("recurrent")
     pair = side(recurrent.forward_layer), side(recurrent.backward_layer)
     scores = Linear(*model.get_layer("scores").get_weights())
-    return Head(tuple(tags), None, (pair,), scores, model.get_layer("crf").transitions())
+    return Head(tuple(tags), reprojection, (pair,), scores, model.get_layer("crf").transitions())
