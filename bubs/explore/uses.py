@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 
@@ -44,16 +45,16 @@ def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> 
     """Like `find_uses`, for the documents of files. With no word, every token is a use."""
 
     def sentences() -> Iterator[tuple[str, list[str], Array, list[int]]]:
-        wanted = (word or "").casefold()
+        wanted = _folded(word or "")
         for record in records:
-            if wanted in record.text.casefold():
+            if wanted in _folded(record.text):
                 tokenized = record.tokenized(embedder.tokenizer)
                 for sentence in tokenized.sentences:
                     tokens = tokenized.tokens[sentence]
                     hits = [
                         i
                         for i, each in enumerate(tokens)
-                        if word is None or each.casefold() == wanted
+                        if word is None or _folded(each) == wanted
                     ]
                     if hits:
                         yield record.text, tokens, tokenized.offsets[sentence], hits
@@ -69,6 +70,10 @@ def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> 
             f"{word!r} never occurs as a token." if word is not None else "The text is blank."
         )
     return uses
+
+
+def _folded(text: str) -> str:
+    return normalize("NFD", text).casefold()
 
 
 def sense_vectors(vectors: Array, among: Array | None = None) -> Floats:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import is_normalized
 
-from bubs.errors import InputFileError
+from bubs.errors import InputFileError, warn
 from bubs.text.conll import iterate_conll
 from bubs.text.decoding import format_suffix, read_lines
 from bubs.text.json_rows import read_json_rows
@@ -50,17 +51,29 @@ class Documents:
                 "--id-column needs a CSV or JSON Lines file, and --text has no columns."
             )
         yield from map(Record, self.texts)
-        columns = list(filter(None, (self.column or DEFAULT_COLUMN, self.id_column)))
         for path in self.paths:
-            kind = self.format or self._format_of(path)
-            if kind in ("csv", "jsonl"):
-                read = read_table if kind == "csv" else read_json_rows
-                for text, *identity in read(path, columns, self.encoding):
-                    yield Record(text, identity[0] if identity else None)
-            elif self.column or self.id_column:
-                raise InputFileError(f"{path} is read as {kind}, which has no named columns.")
-            else:
-                yield from self._text(path) if kind == "text" else self._conll(path)
+            is_composed = True
+            for record in self._read(path):
+                if is_composed and not (is_composed := is_normalized("NFC", record.text)):
+                    warn(
+                        f"{path} has accents stored apart from their letters, which a model reads "
+                        "as characters of their own. Normalize it to NFC for the usual vectors."
+                    )
+                yield record
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        kind = self.format or self._format_of(path)
+        if kind in ("csv", "jsonl"):
+            columns = list(filter(None, (self.column or DEFAULT_COLUMN, self.id_column)))
+            rows = (read_table if kind == "csv" else read_json_rows)(path, columns, self.encoding)
+            return (Record(row[0], row[1] if self.id_column else None) for row in rows)
+        if self.column or self.id_column:
+            raise InputFileError(f"{path} is read as {kind}, which has no named columns.")
+        if kind == "conll":
+            sentences = iterate_conll(path, None, None, self.encoding)
+            return (Record(" ".join(tokens), tokens=tokens) for tokens, _ in sentences)
+        lines = read_lines(path, self.encoding)
+        return (Record(line.removesuffix("\n")) for _, line in lines if line.strip())
 
     def _format_of(self, path: Path) -> str:
         suffix = format_suffix(path)
@@ -71,11 +84,3 @@ class Documents:
         if _CONLL_NAME.search(path.name.lower()):
             return "conll"
         return "csv" if self.column or self.id_column else "text"
-
-    def _text(self, path: Path) -> Iterator[Record]:
-        lines = read_lines(path, self.encoding)
-        return (Record(line.removesuffix("\n")) for _, line in lines if line.strip())
-
-    def _conll(self, path: Path) -> Iterator[Record]:
-        sentences = iterate_conll(path, None, None, self.encoding)
-        return (Record(" ".join(tokens), tokens=tokens) for tokens, _ in sentences)

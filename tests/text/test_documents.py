@@ -50,6 +50,11 @@ def test_windows_1252_is_read_and_reported_even_far_into_a_file(tmp_path):
         assert read(tmp_path, "a.txt", content)[-1] == (None, "Café – s’il")
 
 
+def test_separate_accents_are_kept_and_reported(tmp_path):
+    with pytest.warns(bubs.BubsWarning, match="NFC"):
+        assert read(tmp_path, "a.txt", "cafe\u0301") == [(None, "cafe\u0301")]
+
+
 def test_an_encoding_can_be_named(tmp_path):
     assert read(tmp_path, "a.txt", "Школа".encode("cp1251"), encoding="cp1251") == [(None, "Школа")]
 
