@@ -9,6 +9,7 @@ from keras import ops
 
 from bubs.arrays import Floats, Tensor
 from bubs.errors import require_at_least
+from bubs.layers.sublayers import compiles_loops
 from bubs.models.tagger import Transitions
 from bubs.text.spans import allowed_transitions
 
@@ -137,6 +138,7 @@ class _Chain(keras.layers.Layer):
     def __init__(self, count: int, mode: str, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.supports_masking = True
+        self.supports_jit = compiles_loops()
         self.count, self.is_backward = count, mode != "follow"
         self.loop = keras.layers.RNN(_Step(count, mode), return_sequences=True, dtype="float32")
         self.loop.build((None, None, count * count))

@@ -85,6 +85,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         self.compute_type = compute_type
         self.tokenizer = tokenizer
         self._model = _Architecture(architecture)
+        self.supports_jit = sublayers.compiles_loops()
         if compute_type is not None:
             self._require_frozen()
             check_compute_type(compute_type, self._model.cells)
@@ -131,7 +132,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         """Return the present weights as a model that can be named anywhere. It has no decoder."""
         parts = (
             sublayers.from_keras_weights(
-                part, [np.array(v.numpy()) for v in self._variables_of(direction)]
+                part, (np.array(v.numpy()) for v in self._variables_of(direction))
             )
             for direction, part in zip(DIRECTIONS, self._model.parts, strict=True)
         )
@@ -160,7 +161,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
             layer.build(None)
 
     def call(self, inputs: Any) -> Any:
-        directions = split_directions(inputs)
+        directions = _directions(inputs)
         if self._uses_engine():
             both = self.engine_call(
                 [each for direction in directions for each in _reads(direction)]
@@ -175,7 +176,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
     def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
         if self.max_token_sequence_len is not None:
             return None
-        masks = [ops.not_equal(direction.mask, 0) for direction in split_directions(inputs)]
+        masks = [ops.not_equal(direction.mask, 0) for direction in _directions(inputs)]
         return masks[0] if self.merge_mode else masks
 
     def compute_output_shape(self, input_shape: Any) -> Any:
@@ -247,6 +248,18 @@ class _Architecture:
         self.config, self.name, self.parts = config, config["name"], config["parts"]
         self.dims = [part["projection"] or part["layers"][-1]["units"] for part in self.parts]
         self.cells = [layer["cell"] for part in self.parts for layer in part["layers"]]
+
+
+def _directions(inputs: Any) -> list[DirectionInputs]:
+    directions = split_directions(inputs)
+    if keras.backend.backend() != "jax" or not tuned.is_exporting():
+        return directions
+    # JAX exports each input with a length of its own, and must be shown that four are the same.
+    places = ops.cumsum(ops.ones_like(directions[0].mask[0], "int32")) - 1
+    return [
+        DirectionInputs(codes, ops.take(indices, places, axis=1), ops.take(mask, places, axis=1))
+        for codes, indices, mask in directions
+    ]
 
 
 def _reads(inputs: DirectionInputs) -> tuple[Tensor, Tensor]:

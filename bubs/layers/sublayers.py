@@ -1,6 +1,7 @@
 """The pieces of `ContextualizedEmbedding`, and the order in which Keras keeps their weights."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import keras
@@ -41,6 +42,11 @@ class Mask(keras.layers.Layer):
 
     def call(self, vectors: Tensor, weights: Tensor) -> Tensor:
         return vectors * ops.cast(weights, vectors.dtype)[..., None]
+
+
+def compiles_loops() -> bool:
+    """torch.compile unrolls every recurrent step, for each shape, which takes minutes."""
+    return bool(keras.backend.backend() != "torch")
 
 
 def describe(part: CharacterModel) -> dict[str, Any]:
@@ -111,19 +117,20 @@ def _keras_weights(part: CharacterModel) -> Iterator[Array]:
         yield from (part.projection.kernel, part.projection.bias)
 
 
-def from_keras_weights(description: Mapping[str, Any], weights: Sequence[Array]) -> CharacterModel:
-    """Undo `describe` and `assign_weights`."""
-    embedding, *rest = (np.ascontiguousarray(array, np.float32) for array in weights)
-    layers = []
+def from_keras_weights(description: Mapping[str, Any], weights: Iterator[Array]) -> CharacterModel:
+    """Undo `describe` and `assign_weights`, taking only as many weights as the model has."""
+    arrays = (np.ascontiguousarray(array, np.float32) for array in weights)
+    embedding, layers = next(arrays), []
     for layer in description["layers"]:
-        (kernel, recurrent_kernel, bias), rest = rest[:3], rest[3:]
+        kernel, recurrent_kernel, bias = islice(arrays, 3)
         if layer["cell"] == "lstm":
             layers.append(Recurrent(Linear(kernel, bias), recurrent_kernel))
         else:
             kernel, recurrent_kernel, bias = map(_swap_gru_gates, (kernel, recurrent_kernel, bias))
             layers.append(Recurrent(Linear(kernel, bias[0]), recurrent_kernel, bias[1]))
     reading = unpack_reading(description["reading"])
-    return CharacterModel(reading, embedding, tuple(layers), Linear(*rest) if rest else None)
+    projection = Linear(*islice(arrays, 2)) if description["projection"] else None
+    return CharacterModel(reading, embedding, tuple(layers), projection)
 
 
 def _swap_gru_gates(array: Array) -> Array:

@@ -111,12 +111,8 @@ class Host:
         with self._lock:
             if not self._weights or not all(map(np.array_equal, weights, self._weights)):
                 copies = [array.copy() for array in weights]
-                forward, backward = self._descriptions
-                count = 1 + 3 * len(forward["layers"]) + 2 * bool(forward["projection"])
-                parts = (
-                    from_keras_weights(forward, copies[:count]),
-                    from_keras_weights(backward, copies[count:]),
-                )
+                remaining = iter(copies)
+                parts = [from_keras_weights(each, remaining) for each in self._descriptions]
                 self._engine, self._weights = Engine(parts, self._compute_type), copies
             return self._engine
 

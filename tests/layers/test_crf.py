@@ -51,8 +51,6 @@ def test_likelihood_and_best_path_equal_brute_force(tags, real):
 
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_it_learns_transitions_and_goes_on_after_loading(tmp_path, jit_compile):
-    if jit_compile and keras.backend.backend() == "torch":
-        pytest.skip("torch.compile unrolls every recurrent step, for each shape")
     labels = [[index % 3 for index in range(length)] for length in (2, 4, 3, 4)]
     vectors = [np.ones((len(row), 2)) for row in labels]
     crf = CRF(3, name="crf")

@@ -117,8 +117,6 @@ def test_rows_keep_their_vectors_however_they_are_batched(options):
 
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_a_dataset_whose_last_batch_is_longer(jit_compile):
-    if jit_compile and keras.backend.backend() == "torch":
-        pytest.skip("torch.compile unrolls every recurrent step, for each shape")
     sentences = [
         ["red", "cab"],
         ["big", "van"],
@@ -127,6 +125,7 @@ def test_a_dataset_whose_last_batch_is_longer(jit_compile):
     ]
     layer, model = make_model()
     model.compile(loss="mse", jit_compile=jit_compile)
+    assert model.jit_compile == (jit_compile and keras.backend.backend() != "torch")
     assert_close(
         model.predict(layer.encoder.dataset(sentences, batch_size=1), verbose=0),
         expected_vectors(sentences),

@@ -1,12 +1,15 @@
+import keras
 import numpy as np
 import pytest
 
+from bubs.layers import CRF, TokenPooling
 from tests.layers.test_embedding import expected_vectors, make_model, on_tensorflow
-from tests.support import SENTENCES, assert_close, run_python
+from tests.support import SENTENCES, STORED, assert_close, run_python
 
-pytestmark = on_tensorflow
+exports = pytest.mark.skipif(keras.backend.backend() == "torch", reason="Keras needs torch_xla")
 
 
+@exports
 def test_an_export_runs_without_bubs_at_other_shapes(tmp_path):
     for name, options in {"plain": {}, "int8": {"compute_type": "int8"}}.items():
         layer, model = make_model(**options)
@@ -22,6 +25,37 @@ numpy.save("found.npy", [model.serve(inputs) for model in models])"""
     assert_close(np.load(tmp_path / "found.npy"), [expected_vectors(SENTENCES)] * 2)
 
 
+@exports
+def test_a_tagger_and_a_classifier_export(tmp_path):
+    import tensorflow as tf
+
+    layer, model = make_model()
+    crf = CRF(3)
+    outputs = [crf.decode(crf(model.output)), TokenPooling("attention")(model.output)]
+    model = keras.Model(model.input, outputs)
+    model.predict(layer.encoder.encode_tokens([["Go"]]), verbose=0)
+    model.export(str(tmp_path), verbose=False)
+    loaded, inputs = tf.saved_model.load(tmp_path), layer.encoder.encode_tokens(SENTENCES)
+    for found, expected in zip(loaded.serve(inputs), model.predict(inputs), strict=True):
+        assert_close(found, expected)
+
+
+@pytest.mark.live
+def test_a_file_saved_on_any_backend_loads_on_the_others(tmp_path):
+    np.savez(tmp_path / "inputs.npz", **make_model()[0].encoder.encode_tokens(SENTENCES[:2]))
+    code = f"""import glob, numpy, keras, bubs
+own, inputs = keras.backend.backend(), dict(numpy.load("inputs.npz"))
+if not glob.glob(own + ".keras"):
+    keras.models.load_model({str(STORED / "layers-v1.keras")!r}).save(own + ".keras")
+for path in glob.glob("*.keras"):
+    numpy.save(f"{{path}} on {{own}}", keras.models.load_model(path).predict(inputs)[2])"""
+    for backend in ("tensorflow", "jax", "torch", "jax", "tensorflow"):
+        run_python("-c", code, cwd=tmp_path, KERAS_BACKEND=backend)
+    found = [np.load(path) for path in tmp_path.glob("* on *.npy")]
+    assert_close(found, [np.load(STORED / "expected-v1.npz")["pooled"]] * 9)
+
+
+@on_tensorflow
 def test_a_callback_is_never_saved(tmp_path):
     import tensorflow as tf
 
