@@ -2,7 +2,7 @@
 
 from bubs.explore.maps import plot, plot_similarity, write_page
 from bubs.explore.static import Contextuality, contextuality, static_table
-from bubs.explore.uses import Use, find_uses, nearest, senses
+from bubs.explore.uses import Use, find_uses, nearest, sense_vectors, senses
 
 __all__ = [
     "Contextuality",
@@ -12,6 +12,7 @@ __all__ = [
     "nearest",
     "plot",
     "plot_similarity",
+    "sense_vectors",
     "senses",
     "static_table",
     "write_page",

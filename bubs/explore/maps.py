@@ -1,6 +1,7 @@
 """Interactive pictures of any vectors."""
 
 import html
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,9 +69,12 @@ def plot(
     texts = groups if hover is None else np.array(_escaped(hover), object)
     is_crowded = len(array) > _MANY_POINTS
     trace = go.Scatter3d if dimensions == 3 else go.Scattergl if is_crowded else go.Scatter
-    figure = go.Figure(layout={"title": _escaped([title])[0], "template": "plotly_white"})
-    for index, group in enumerate(dict.fromkeys(groups)):
-        rows = groups == group
+    figure = go.Figure(layout=_layout(title))
+    members = defaultdict(list)
+    for row, group in enumerate(groups):
+        members[group].append(row)
+    palette = qualitative.D3 if len(members) <= len(qualitative.D3) else qualitative.Dark24
+    for index, (group, rows) in enumerate(members.items()):
         marker = {"size": 3 if is_crowded or dimensions == 3 else 8, "opacity": 0.8}
         if color_by_component:
             color = {
@@ -79,7 +83,7 @@ def plot(
                 "colorbar": {"title": names[dimensions]},
             }
         else:
-            color = {"color": qualitative.D3[index % len(qualitative.D3)]}
+            color = {"color": palette[index % len(palette)]}
         figure.add_trace(
             trace(
                 dict(zip("xyz", points[rows, :dimensions].T, strict=False)),
@@ -102,26 +106,28 @@ def plot_similarity(
     array = _checked(vectors, labels=labels)
     places = list(range(len(array)))
     # Numbered axes, because plotly would merge rows whose labels are equal.
-    axis = {"tickvals": places, "ticktext": _escaped(places if labels is None else labels)}
+    axis = {} if labels is None else {"tickvals": places, "ticktext": _escaped(labels)}
     heat_map = go.Heatmap(
         z=cosine_similarity(array),
         zmin=-1,
         zmax=1,
         colorscale="RdBu_r",
         colorbar={"title": "cosine"},
+        hovertemplate="%{y}<br>%{x}<br>cosine %{z:.2f}<extra></extra>",
     )
-    layout = {
-        "title": _escaped([title])[0],
-        "xaxis": axis,
-        "yaxis": axis | {"autorange": "reversed"},
-    }
-    return go.Figure(heat_map, layout | {"template": "plotly_white"})
+    axes = {"xaxis": axis, "yaxis": axis | {"autorange": "reversed"}}
+    return go.Figure(heat_map, _layout(title) | axes)
 
 
 def write_page(figure: Any, path: PathLike) -> None:
     """Write a figure as one HTML file that works offline."""
     with replacing(path) as temporary:
         figure.write_html(temporary, include_plotlyjs=True, config={"displaylogo": False})
+
+
+def _layout(title: str) -> dict[str, Any]:
+    margin = dict.fromkeys("lrb", 20) | {"t": 50}  # Labels widen these as they need.
+    return {"title": _escaped([title])[0], "template": "plotly_white", "margin": margin}
 
 
 def _checked(vectors: ArrayLike, **columns: Sequence[object] | None) -> Array:
