@@ -5,7 +5,7 @@ DEV := .venv-dev
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
-.PHONY: demo environments test test-all test-live test-jax test-torch lint
+.PHONY: demo environments test test-all test-live test-jax test-torch lint fuzz
 
 demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
@@ -30,6 +30,21 @@ lint: $(DEV)/.installed
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
+
+# The kernels are built anew, with the sanitizers, in a copy of the package. This needs clang.
+FUZZ_SECONDS ?= 60
+FUZZ := $(DEV)/bin/python scripts/fuzz.py
+fuzz: $(DEV)/.installed
+	$(DEV)/bin/python -m pip install --quiet atheris
+	for target in pickle tagger header container text; do \
+	  $(FUZZ) $$target build/fuzz -max_total_time=$(FUZZ_SECONDS) || exit; done
+	cp -r bubs build/fuzz
+	clang -shared -fPIC -g -O1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+	  -I"$$($(DEV)/bin/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+	  bubs/engine/native/*.c -o build/fuzz/bubs/engine/_native.abi3.so
+	LD_PRELOAD="$$($(DEV)/bin/python -c 'import atheris; print(atheris.path())')/asan_with_fuzzer.so" \
+	  ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=build/fuzz \
+	  $(FUZZ) kernels build/fuzz -max_total_time=$(FUZZ_SECONDS)
 
 $(VENV)/bin/python $(DEV)/bin/python: %/bin/python:
 	$(PYTHON) -m venv $*

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from batching import in_batches
 
 Embed: TypeAlias = Callable[[list[list[str]]], list[Any]]
 
@@ -138,17 +139,6 @@ def saved_model(folder: Path) -> Embed:
 
     loaded = tf.saved_model.load(str(folder / "saved_model"))
     return partial(in_batches, partial(run_saved_model, loaded), 64, True)
-
-
-def in_batches(run: Embed, batch_size: int, sort: bool, sentences: list[list[str]]) -> list[Any]:
-    order = list(range(len(sentences)))
-    if sort:
-        order.sort(key=lambda row: -len(" ".join(sentences[row])))
-    vectors: dict[int, Any] = {}
-    for start in range(0, len(order), batch_size):
-        rows = order[start : start + batch_size]
-        vectors.update(zip(rows, run([sentences[row] for row in rows]), strict=True))
-    return [vectors[row] for row in range(len(sentences))]
 
 
 # The name, the loader, and whether one sentence at a time is timed too.

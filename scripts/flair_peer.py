@@ -1,10 +1,12 @@
 """Flair itself, as the scripts that compare with it need it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from batching import in_batches
 from flair.data import Sentence
 from flair.embeddings import FlairEmbeddings
 
@@ -20,14 +22,7 @@ def flair_vectors(
     embeddings: Sequence[Any], sentences: list[list[str]], batch_size: int = 32, sort: bool = True
 ) -> list[Floats]:
     """Return a `(tokens, dim)` array per sentence, with the embeddings side by side."""
-    order = list(range(len(sentences)))
-    if sort:
-        order.sort(key=lambda row: -len(" ".join(sentences[row])))
-    vectors: dict[int, Floats] = {}
-    for start in range(0, len(order), batch_size):
-        rows = order[start : start + batch_size]
-        vectors.update(zip(rows, _embed(embeddings, [sentences[row] for row in rows]), strict=True))
-    return [vectors[row] for row in range(len(sentences))]
+    return in_batches(partial(_embed, embeddings), batch_size, sort, sentences)
 
 
 def _embed(embeddings: Sequence[Any], sentences: list[list[str]]) -> Iterator[Floats]:

@@ -8,22 +8,43 @@ import random
 import re
 import subprocess
 import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
 
 from bubs.files import replacing
+from bubs.models.records import LanguageModel
 from bubs.tasks.training.recipe import Recipe
 from bubs.tasks.training.trainer import train_language_model
 from bubs.text.conll import read_conll
 from bubs.text.decoding import read_lines
 from bubs.text.tokens import tokenize
 
-SEED = 0
-RAW_SHARE = 0.14  # Of the plain text, which is half of what is read.
+RAW_SHARE = 0.14  # Of the plain text.
 # Treebanks split "well-known" in three and segtok does not. The model should know both.
 SPLIT_HYPHENS_SHARE = 0.35
 MAX_TAUGHT_TOKENS = 80
+TAUGHT_READS = 3  # Targets cost as much as training does, so their text is read more than once.
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One annealed run, on a new sample of the text and from the weights of the stage before."""
+
+    characters: int
+    taught_share: float
+    recipe: Recipe
+
+
+STAGES: tuple[Stage, ...] = (
+    Stage(40_000_000, 0.5, Recipe(common_alphabet=True, tokenizer=None)),
+    Stage(
+        27_000_000,
+        0.7,
+        Recipe(tokenizer=None, learning_rate=0.02, teacher_weight=10, batch_rows=128, seed=1),
+    ),
+)
 
 
 def sample_sentences(folder: Path, characters: int, rng: random.Random) -> list[tuple[str, str]]:
@@ -46,14 +67,16 @@ def sample_sentences(folder: Path, characters: int, rng: random.Random) -> list[
 
 
 def prepare_text(
-    folder: Path, conll: tuple[Path, ...], exclude: tuple[Path, ...], characters: int, work: Path
+    folder: Path, conll: tuple[Path, ...], exclude: tuple[Path, ...], stage: Stage, work: Path
 ) -> None:
-    """Write `taught.txt`, which gets the teacher's targets, and the larger `plain.txt`."""
-    rng = random.Random(SEED)
+    """Write `taught.txt`, which gets the teacher's targets, and `plain.txt`."""
+    rng = random.Random(stage.recipe.seed)
     taught = [" ".join(tokens) for path in conll for tokens in read_conll(path)[0]]
     plain = []
-    room = characters // 6 - sum(map(len, taught))
-    for raw, joined in sample_sentences(folder, characters * 2 // 3, rng):
+    taught_size = stage.characters * stage.taught_share / TAUGHT_READS
+    plain_size = stage.characters * (1 - stage.taught_share)
+    room = taught_size - sum(map(len, taught))
+    for raw, joined in sample_sentences(folder, int(taught_size + plain_size), rng):
         if room > 0 and joined.count(" ") < MAX_TAUGHT_TOKENS:
             taught.append(joined)
             room -= len(joined)
@@ -68,6 +91,24 @@ def prepare_text(
             temporary.write_text("".join(kept), "utf-8")
 
 
+def train_stage(stage: Stage, start_from: Path | str | None, work: Path) -> LanguageModel:
+    """Compute the targets for the text in `work`, and train on it."""
+    plain, taught, targets = work / "plain.txt", work / "taught.txt", work / "taught.npy"
+    if not targets.exists():
+        # In a process of its own, so that torch's threads and memory are gone before training.
+        teacher = Path(__file__).with_name("teacher.py")
+        subprocess.run([sys.executable, teacher, taught, targets], check=True)
+    return train_language_model(
+        [plain, *[taught] * TAUGHT_READS],
+        work / "bubs-en",
+        start_from,
+        max_characters=stage.characters,
+        recipe=stage.recipe,
+        targets={taught: targets},
+        resume=True,
+    )
+
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -75,36 +116,33 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("text", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--conll", multiple=True, type=_FILE, help="Training sentences to mix in.")
 @click.option("--exclude", multiple=True, type=_FILE, help="CoNLL sentences never to train on.")
-@click.option("--characters", default=40_000_000, help="How many each direction reads.")
-@click.option("--model", help="A model to train on, in place of a new one.")
+@click.option("--characters", type=int, help="How many each direction reads in each stage.")
+@click.option("--model", help="A model to train on, with the last stage's recipe alone.")
+@click.option("--seed", type=int, help="With --model, the seed that draws a new sample of text.")
 @click.option("--work", required=True, type=click.Path(path_type=Path), help="For checkpoints.")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
 def main(
     text: Path,
     conll: tuple[Path, ...],
     exclude: tuple[Path, ...],
-    characters: int,
-    model: str | None,
+    characters: int | None,
+    model: Path | str | None,
+    seed: int | None,
     work: Path,
     output: Path,
 ) -> None:
-    plain, taught, targets = work / "plain.txt", work / "taught.txt", work / "taught.npy"
-    if not taught.exists():
-        prepare_text(text, conll, exclude, characters, work)
-    if not targets.exists():
-        # In a process of its own, so that torch's threads and memory are gone before training.
-        teacher = Path(__file__).with_name("teacher.py")
-        subprocess.run([sys.executable, teacher, taught, targets], check=True)
-    trained = train_language_model(
-        # Targets cost as much as training does, so the taught text is read three times.
-        [plain, taught, taught, taught],
-        work / "bubs-en",
-        model,
-        max_characters=characters,
-        recipe=Recipe(common_alphabet=True, tokenizer=None, seed=SEED),
-        targets={taught: targets},
-        resume=True,
-    )
+    stages = STAGES
+    if model:
+        recipe = replace(STAGES[-1].recipe, seed=len(STAGES) if seed is None else seed)
+        stages = (replace(STAGES[-1], recipe=recipe),)
+    for stage in stages:
+        stage = replace(stage, characters=characters or stage.characters)
+        folder = work / f"seed-{stage.recipe.seed}"
+        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / "taught.txt").exists():
+            prepare_text(text, conll, exclude, stage, folder)
+        trained = train_stage(stage, model, folder)
+        model = folder / "bubs-en"
     trained.save(output, dtype="float16")
 
 

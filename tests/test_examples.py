@@ -7,7 +7,9 @@ import sys
 import keras
 import pytest
 
-from tests.support import ROOT, tagged_text
+import bubs
+from bubs.cli.main import main
+from tests.support import ROOT, run_python, tagged_text
 
 
 @pytest.fixture
@@ -38,6 +40,36 @@ def test_a_tagger_in_keras(example, tmp_path, pair_file):
 def test_a_text_classifier(example, pair_file):
     frozen, tuned = re.findall(r"loss ([\d.]+)", example("text_classifier.py", pair_file))
     assert float(tuned) < float(frozen) < 0.69
+
+
+def test_bank(example, tmp_path):
+    output = example("bank.py")
+    within, across = re.search(r"centred cosines: (\S+) within a sense, (\S+)", output).groups()
+    assert float(within) > float(across)
+    mostly_money, even = map(int, re.findall(r"river uses: (\d+)% money", output))
+    assert mostly_money > even == 50
+    assert "[bank]" in (tmp_path / "bank.html").read_text("utf-8")
+
+
+def test_right(example, tmp_path, pair_file):
+    lines = example("right.py", pair_file, 2).splitlines()
+    assert all(re.fullmatch(r"\w+, \w+: \d+% of 15 held out", line) for line in lines)
+    assert len(lines) == len(list(tmp_path.glob("right-*.html"))) == 6
+
+
+@pytest.mark.live
+def test_vocabulary_reads_bert_without_torch(tmp_path, pair_file):
+    code = "import sys, runpy; sys.modules['torch'] = None; runpy.run_path(sys.argv.pop(1))"
+    done = run_python("-c", code, ROOT / "examples/vocabulary.py", pair_file, 200, cwd=tmp_path)
+    assert done.stdout.splitlines()[-1] == "vocabulary-bert-3d-colour.html: (200, 768)"
+    assert len(list(tmp_path.glob("*.html"))) == 8
+
+
+def test_the_api_page_names_everything():
+    page = (ROOT / "docs/api.md").read_text()
+    names = [*bubs.__all__, *bubs.layers.__all__, *bubs.explore.__all__]
+    names += [f"bubs {command}" for command in main.commands]
+    assert [name for name in names if f"`{name}" not in page] == []
 
 
 PAGES = [

@@ -14,7 +14,7 @@ class TaggerRecipe:
     epochs: int = 10
     batch_size: int = 32
     learning_rate: float = 2e-3
-    dropout: float = 0.5
+    dropout: float = 0.25
     word_dropout: float = 0.05
     seed: int = 0
 
