@@ -48,7 +48,7 @@ def train_with_flair(folder: Path, train: Tagged, dev: Tagged, epochs: int, **op
     pair = [FlairEmbeddings(str(folder / f"{side}.pt")) for side in ("forward", "backward")]
     tagger = SequenceTagger(
         StackedEmbeddings(pair),
-        corpus.make_label_dictionary(LABEL),
+        corpus.make_label_dictionary(LABEL, add_unk=True),
         LABEL,
         hidden_size=TaggerRecipe.hidden_size,
         reproject_embeddings=TaggerRecipe.projection_size,

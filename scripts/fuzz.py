@@ -12,7 +12,6 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +54,12 @@ def use_either(path: Path) -> None:
 
 
 def use_text(path: Path) -> None:
-    tables = (partial(list, Documents([path], format=kind)) for kind in ("csv", "jsonl"))
-    for read in (partial(read_conll, path), partial(read_word_vectors, path), *tables):
+    for read in (read_conll, read_word_vectors):
         with suppress(BubsError):
-            read()
+            read(path)
+    for kind in ("csv", "jsonl"):
+        with suppress(BubsError):
+            list(Documents([path], format=kind))
 
 
 def use_kernels(path: Path) -> None:
@@ -71,19 +72,19 @@ def use_kernels(path: Path) -> None:
 
     def floats(rows: int, width: int) -> Any:
         size = max(0, min(nearly(rows * width), 10**5))
-        return np.resize(np.float32([given.ConsumeFloat() for _ in range(3)]), size)
+        return np.resize(np.array([given.ConsumeFloat() for _ in range(3)], np.float32), size)
 
     units, widths = number(1, 70), [number(0, 15) for _ in range(number(0, 3))]
     starts = np.cumsum([1, *widths]).tolist()
     parents = [number(0, starts[i] - 1) for i, width in enumerate(widths) for _ in range(width)]
     addend_rows = [number(0, 2) for _ in parents]
-    indices = [
+    indices: list[Any] = [
         np.array(list(map(nearly, each)), np.int64) for each in (starts, parents, addend_rows)
     ]
     with suppress(ValueError):
         matrix = _native.pack(number(-1, 3), number(-1, 3), nearly(units), floats(units, 4 * units))
-        states = floats(starts[-1], units), floats(starts[-1], units)
-        _native.advance(matrix, *indices, floats(3, 4 * units), *states)
+        arrays = floats(3, 4 * units), floats(starts[-1], units), floats(starts[-1], units)
+        _native.advance(matrix, *[*indices, *arrays])
 
 
 class Members:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import numpy as np
 
-from bubs.cli.options import printable, takes_documents, takes_embedder, with_progress
+from bubs.cli.options import Writing, printable, takes_documents, takes_embedder, with_progress
 from bubs.engine.embedder import Embedder
 from bubs.text.documents import Documents
 
@@ -39,19 +39,17 @@ def senses(
     if as_json:
         numbers = {use: number for number, group in enumerate(groups, 1) for use in group}
         for use in found:
-            click.echo(
-                json.dumps(
-                    {"text": use.text, "start": use.start, "end": use.end, "sense": numbers[use]}
-                )
-            )
+            identity = {} if use.id is None else {"id": use.id}
+            place = {"text": use.text, "start": use.start, "end": use.end}
+            click.echo(json.dumps({**identity, **place, "sense": numbers[use]}))
         return
     for number, group in enumerate(groups, 1):
         click.secho(f"Sense {number}: {len(group)} of {len(found)} uses", bold=True)
         for use in group[:examples]:
-            click.echo(f"  {printable(use.in_context(42))}")
+            click.echo(f"  {printable(_identified(use.id, use.in_context(42)))}")
 
 
-@click.command()
+@click.command(cls=Writing)
 @takes_documents
 @takes_embedder
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
@@ -77,29 +75,32 @@ def plot(
         raise click.UsageError(
             "Choose one of --word, --sentences and --vocabulary; --senses needs --word."
         )
+    if output.suffix.lower() not in (".html", ".htm", ""):
+        raise click.UsageError(f"A map is a web page. Name it .html, not {output}.")
     from bubs.explore import maps, static, uses
 
     labels, records = None, with_progress(documents)
     if sentences:
         kept = [record for record in records if record.text.strip()]
         vectors = embedder.pool_tokenized(record.tokenized(embedder.tokenizer) for record in kept)
-        hover, title = [record.text[:_HOVER_CHARACTERS] for record in kept], "Documents"
+        hover = [_identified(record.id, record.text[:_HOVER_CHARACTERS]) for record in kept]
+        title = "Documents"
     elif vocabulary:
         tokenized = (record.tokenized(embedder.tokenizer) for record in records)
         (hover, vectors, _), title = static.table_of(tokenized, embedder), "Vocabulary"
     else:
-        found, title = (
-            uses.uses_in(records, word, embedder),
-            f"Uses of {word}" if word else "Tokens",
-        )
+        found = uses.uses_in(records, word, embedder)
+        title = f"Uses of {word}" if word else "Tokens"
         if word and not style["color_by_component"]:
             groups = uses.senses(found, count)
             found = [use for group in groups for use in group]
             labels = [f"sense {number}" for number, group in enumerate(groups, 1) for _ in group]
-        vectors, hover = (
-            np.stack([use.vector for use in found]),
-            [use.in_context() for use in found],
-        )
+        vectors = np.stack([use.vector for use in found])
+        hover = [_identified(use.id, use.in_context()) for use in found]
         vectors = uses.sense_vectors(vectors) if word else vectors
     maps.write_page(maps.plot(vectors, labels, hover, title=title, **style), output)
     click.echo(f"Wrote {output}, with {len(vectors):,} points")
+
+
+def _identified(identity: str | None, text: str) -> str:
+    return text if identity is None else f"{identity}: {text}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from bubs.cli.options import model_option, takes_documents, threads_option
+from bubs.cli.options import Writing, model_option, takes_documents, threads_option
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
 from bubs.models.loading import FOLDER_MODEL_FILE, default_model, load_language_model
@@ -43,7 +43,7 @@ def download(names: tuple[str, ...], model: list[str] | None) -> None:
         click.echo(_describe(load_language_model(name)))
 
 
-@click.command()
+@click.command(cls=Writing)
 @click.argument("names", metavar="MODEL...", nargs=-1)
 @model_option
 @click.option(

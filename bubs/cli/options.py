@@ -1,9 +1,11 @@
 """The options that several commands share, and safe printing of users' text."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
@@ -37,6 +39,19 @@ tokenizer_option = click.option(
 encoding_option = click.option("--encoding", help="Of the files.  [default: detected]")
 
 
+class Writing(click.Command):
+    """A command with an `output`, which may not be one of the files that it reads."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        output = Path(ctx.params["output"] or "")
+        for name, value in ctx.params.items() if output.is_file() else ():
+            for each in value if isinstance(value, list | tuple) else [value]:
+                is_path = name != "output" and isinstance(each, str | Path)
+                if is_path and os.path.isfile(each) and output.samefile(each):
+                    raise click.UsageError(f"{output} is also an input. Name another output.", ctx)
+        return super().invoke(ctx)
+
+
 def takes_embedder(command: Command) -> Command:
     """Add the engine's options, and pass the command an `embedder`."""
 
@@ -61,7 +76,7 @@ def takes_documents(command: Command, *, reads_stdin: bool = True) -> Command:
         "files", nargs=-1, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
     )
     @click.option(
-        "--text", "texts", multiple=True, help="A document, in place of files. Repeatable."
+        "--text", "texts", multiple=True, help="A document, read before any files. Repeatable."
     )
     @click.option("--format", type=click.Choice(FORMATS), help="[default: from each file's name]")
     @click.option("--column", help="The CSV column or JSON field with the text.  [default: text]")

@@ -19,7 +19,7 @@ from bubs.tasks.tagging.data import load_tagged
 from bubs.tasks.tagging.recipe import TaggerRecipe
 from bubs.tasks.tagging.tagger import Tagger, spans_in
 from bubs.text.conll import read_conll
-from bubs.text.documents import Documents, Record
+from bubs.text.documents import Documents, Record, format_named
 from bubs.text.tokens import TokenizedText
 
 _Predictions: TypeAlias = list[tuple[list[str], list[float]]]
@@ -28,7 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command("train-tagger")
+@click.command("train-tagger", cls=options.Writing)
 @click.option("--train", required=True, type=_FILE, help="A CoNLL file.")
 @click.option("--dev", required=True, type=_FILE, help="The best epoch is chosen on this one.")
 @click.option("--test", type=_FILE, help="The scores printed are on this one, or else on --dev.")
@@ -60,7 +60,7 @@ def train_tagger(train: Path, dev: Path, test: Path | None, output: Path, **sett
     click.echo("\n".join(map(printable, str(tagger.evaluate(scored)).split("\n"))))
 
 
-@click.command()
+@click.command(cls=options.Writing)
 @click.argument("source", metavar="TAGGER")
 @options.takes_documents
 @click.option("-o", "--output", type=_OUTPUT, help="[default: standard output]")
@@ -80,9 +80,8 @@ def tag(
     FILES are those that `bubs embed` reads.
     """
     tagger = Tagger.load(source, **engine)
-    if output and output.suffix.lower() == ".conll":
-        kind = kind or "conll"
-    kind = kind or ("highlight" if not output and sys.stdout.isatty() else "jsonl")
+    output = None if output == Path("-") else output
+    kind = kind or _kind_of(output)
     render = {"jsonl": _json_line, "conll": _conll_lines, "highlight": _highlighted}[kind]
     with ExitStack() as stack:
         file = None
@@ -93,6 +92,15 @@ def tag(
         is_quiet = not output and sys.stdout.isatty()
         for tagged in _tagged(tagger, with_progress(documents, is_quiet)):
             click.echo(render(*tagged), file, nl=False)
+
+
+def _kind_of(output: Path | None) -> str:
+    if output is None:
+        return "highlight" if sys.stdout.isatty() else "jsonl"
+    kind = format_named(Path(f"a{output.suffix}")) if output.suffix else "jsonl"
+    if kind not in ("jsonl", "conll"):
+        raise click.UsageError(f"Name the output .jsonl or .conll, not {output}, or pass --to.")
+    return kind
 
 
 def _tagged(

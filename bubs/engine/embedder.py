@@ -194,6 +194,12 @@ class Embedder:
                     total[columns] = vectors[-1 if part.reading.is_forward else 0, columns]
 
 
+def check_embedder(embedder: object) -> None:
+    """Refuse a model's name, or anything else, where an `Embedder` belongs."""
+    if not isinstance(embedder, Embedder):
+        raise TypeError(f"Expected bubs.Embedder(model), but got {embedder!r}.")
+
+
 def chunked(
     items: Iterable[_Item], size: Callable[[_Item], int], limit: int = CHUNK_TOKENS
 ) -> Iterator[list[_Item]]:

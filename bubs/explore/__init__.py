@@ -1,11 +1,12 @@
 """See what context does to words: their uses, their senses, and maps. Needs the `plot` extra."""
 
 from bubs.explore.maps import plot, plot_similarity, write_page
-from bubs.explore.static import Contextuality, contextuality, static_table
+from bubs.explore.static import Contextuality, StaticTable, contextuality, static_table
 from bubs.explore.uses import Use, find_uses, nearest, sense_vectors, senses
 
 __all__ = [
     "Contextuality",
+    "StaticTable",
     "Use",
     "contextuality",
     "find_uses",

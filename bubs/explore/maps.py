@@ -132,8 +132,10 @@ def _layout(title: str) -> dict[str, Any]:
 
 def _checked(vectors: ArrayLike, **columns: Sequence[object] | None) -> Array:
     array = np.asarray(vectors, np.float32)
-    if array.ndim != 2 or not array.size or not np.isfinite(array).all():
-        raise ValueError(f"vectors must be finite, of shape (points, dim), but have {array.shape}.")
+    if array.ndim != 2 or not array.size:
+        raise ValueError(f"vectors must have the shape (points, dim), but have {array.shape}.")
+    if len(bad := np.flatnonzero(~np.isfinite(array).all(1))):
+        raise ValueError(f"vectors must be finite, but row {bad[0]} is not.")
     for name, column in columns.items():
         if column is not None and len(column) != len(array):
             raise ValueError(

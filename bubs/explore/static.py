@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bubs.arrays import Array, Floats
-from bubs.engine.embedder import Embedder
+from bubs.engine.embedder import Embedder, check_embedder
 from bubs.errors import require_at_least
 from bubs.text.tokens import TokenizedText, check_texts, join_tokens, tokenize
 
@@ -34,6 +34,7 @@ class Contextuality(NamedTuple):
 
 def static_table(words_or_texts: Iterable[str], embedder: Embedder) -> StaticTable:
     """Give each word the mean of its uses. An item without spaces is a word, and is read alone."""
+    check_embedder(embedder)
     texts = (
         join_tokens([item]) if item.split() == [item] else tokenize(item, embedder.tokenizer)
         for item in check_texts(words_or_texts)
@@ -57,6 +58,7 @@ def contextuality(
     texts: Iterable[str], embedder: Embedder, *, min_uses: int = 5, seed: int = 0
 ) -> dict[str, Contextuality]:
     """Measure each word that has `min_uses` or more, on a sample of up to 100 of them."""
+    check_embedder(embedder)
     require_at_least(2, min_uses=min_uses)
     rng, counts = random.Random(seed), Counter[str]()
     # The empty string, which is no token, collects the sample of all tokens.

@@ -7,10 +7,10 @@ from unicodedata import normalize
 import numpy as np
 
 from bubs.arrays import Array, Floats
-from bubs.engine.embedder import Embedder, chunked
+from bubs.engine.embedder import Embedder, check_embedder, chunked
 from bubs.errors import needs_extra, require_at_least
 from bubs.text.documents import Record
-from bubs.text.tokens import check_text, check_texts
+from bubs.text.tokens import check_text, check_texts, tokenize
 
 with needs_extra("plot"):
     from sklearn.cluster import KMeans
@@ -28,6 +28,7 @@ class Use:
     start: int
     end: int
     vector: Floats = field(repr=False)
+    id: str | None = None  # That of its document, from a command's --id-column.
 
     def in_context(self, width: int = 50) -> str:
         """Return the word in brackets, with up to `width` characters on each side."""
@@ -43,8 +44,9 @@ def find_uses(word: str, texts: Iterable[str], embedder: Embedder) -> list[Use]:
 
 def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> list[Use]:
     """Like `find_uses`, for the documents of files. With no word, every token is a use."""
+    check_embedder(embedder)
 
-    def sentences() -> Iterator[tuple[str, list[str], Array, list[int]]]:
+    def sentences() -> Iterator[tuple[Record, list[str], Array, list[int]]]:
         wanted = _folded(word or "")
         for record in records:
             if wanted in _folded(record.text):
@@ -57,18 +59,20 @@ def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> 
                         if word is None or _folded(each) == wanted
                     ]
                     if hits:
-                        yield record.text, tokens, tokenized.offsets[sentence], hits
+                        yield record, tokens, tokenized.offsets[sentence], hits
 
     uses = []
     for chunk in chunked(sentences(), lambda item: len(item[1])):
         arrays = embedder.embed_tokens(tokens for _, tokens, _, _ in chunk)
-        for (text, _, offsets, hits), vectors in zip(chunk, arrays, strict=True):
+        for (record, _, offsets, hits), vectors in zip(chunk, arrays, strict=True):
             for (start, end), vector in zip(offsets[hits].tolist(), vectors[hits], strict=True):
-                uses.append(Use(text, start, end, vector))
-    if not uses:
-        raise ValueError(
-            f"{word!r} never occurs as a token." if word is not None else "The text is blank."
-        )
+                uses.append(Use(record.text, start, end, vector, record.id))
+    if word is None and not uses:
+        raise ValueError("The text is blank.")
+    if word is not None and not uses:
+        pieces = tokenize(word, embedder.tokenizer).tokens
+        hint = f" The tokenizer splits it into {pieces}: name one." if len(pieces) > 1 else ""
+        raise ValueError(f"{word!r} never occurs as a token.{hint}")
     return uses
 
 
@@ -93,10 +97,10 @@ def senses(uses: Sequence[Use], count: int | None = None, *, seed: int = 0) -> l
     if count is not None:
         require_at_least(1, count=count)
     different = len({use.vector.tobytes() for use in uses})
-    if different < (count or 2):
-        raise ValueError(
-            f"{count or 2} senses need as many different uses, but there are {different}."
-        )
+    if count is None and different < 2:
+        raise ValueError("Telling senses apart needs the word in two contexts or more.")
+    if count and different < count:
+        raise ValueError(f"{count} senses need as many different uses, but there are {different}.")
     vectors = sense_vectors(np.stack([use.vector for use in uses]))
     most = max(2, min(_MOST_SENSES, different // _USES_PER_CHOSEN_SENSE))
     fits = [

@@ -8,11 +8,14 @@ from typing import TypeAlias
 from bubs.errors import InputFileError
 from bubs.files import PathLike
 from bubs.text.decoding import read_lines
+from bubs.text.spans import has_prefix
 
 _Row: TypeAlias = tuple[int, list[str]]  # A line's number and its cells.
 
 _ROW_ID = re.compile(r"\d+([-.]\d+)?")
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
+_HEADER = re.compile(r"(?i)(\w+\s+)?(token|word|form)s?\s+(\w+\s+)*\w*(tag|label)s?")
+_QUOTED = {'""""': '"', '","': ","}  # As spreadsheets save these two tokens.
 _CONLLU_COLUMNS = 10
 _SENTENCES_SAMPLED = 50
 
@@ -27,10 +30,14 @@ def read_conll(
     """Return a file's sentences and their tags.
 
     Columns count from 0. By default the token is the first column and the tag the last. Where
-    the first column numbers the tokens, the token is the second, and the tag the third or, in
-    CoNLL-U, the universal part of speech.
+    the first column numbers the tokens, the token is the second. The tag is then CoNLL-U's
+    universal part of speech, or else the first column of span tags, or else the third.
     """
     pairs = list(iterate_conll(path, token_column, tag_column, encoding))
+    if tag_column is None and pairs and all(tokens == tags for tokens, tags in pairs):
+        raise InputFileError(
+            f"{path} has no column of tags beside its tokens. Separate columns by tabs or spaces."
+        )
     return [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
 
 
@@ -51,7 +58,7 @@ def iterate_conll(
     if token_column is None:
         token_column = int(numbered)
     if tag_column is None:
-        tag_column = (3 if width == _CONLLU_COLUMNS else min(2, width - 1)) if numbered else -1
+        tag_column = _numbered_tag_column(plain) if numbered else -1
     for column in (token_column, tag_column):
         if not -width <= column < width:
             raise InputFileError(f"{path} has columns 0 to {width - 1}, but not {column}.")
@@ -73,6 +80,17 @@ def iterate_conll(
             yield tokens, tags
 
 
+def _numbered_tag_column(rows: list[list[str]]) -> int:
+    width = len(rows[0])
+    if width == _CONLLU_COLUMNS:
+        return 3
+    for column in range(2, width):
+        tags = {cells[column] for cells in rows if len(cells) == width} - {"O"}
+        if all(map(has_prefix, tags)):
+            return column
+    return min(2, width - 1)
+
+
 def _is_comment(cells: list[str], width: int, numbered: bool, *, opens_sentence: bool) -> bool:
     """Tell a comment from a row whose token is `#` or a hashtag."""
     if not cells[0].startswith("#"):
@@ -86,9 +104,11 @@ def _blocks(path: PathLike, encoding: str | None) -> Iterator[list[_Row]]:
     block: list[_Row] = []
     for number, line in read_lines(path, encoding):
         line = line.strip(" \t\n")
-        if line.strip() and not line.startswith("-DOCSTART-"):
+        is_heading = line.startswith("-DOCSTART-") or (number == 1 and _HEADER.fullmatch(line))
+        if line.strip() and not is_heading:
             # A token may hold spaces only where tabs separate the columns.
-            block.append((number, re.split(r" *\t[ \t]*" if "\t" in line else " +", line)))
+            cells = re.split(r" *\t[ \t]*" if "\t" in line else " +", line)
+            block.append((number, [_QUOTED.get(cell, cell) for cell in cells]))
         elif block:
             yield block
             block = []

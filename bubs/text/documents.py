@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from unicodedata import is_normalized
 
@@ -19,6 +20,7 @@ DEFAULT_COLUMN = "text"
 _SUFFIXES = dict.fromkeys((".csv", ".tsv", ".tab"), "csv")
 _SUFFIXES |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl")
 _CONLL_NAME = re.compile(r"\.(conll\w*|iob2?|bio|bioes)(\.|$)")
+_JSON_START = re.compile(r'\[?\s*\{\s*"')
 _NOT_TEXT = (".xlsx", ".xls", ".ods", ".docx", ".pdf", ".parquet", ".zip", ".npz")
 
 
@@ -76,11 +78,18 @@ class Documents:
         return (Record(line.removesuffix("\n")) for _, line in lines if line.strip())
 
     def _format_of(self, path: Path) -> str:
-        suffix = format_suffix(path)
-        if suffix in _NOT_TEXT:
+        if format_suffix(path) in _NOT_TEXT:
             raise InputFileError(f"{path} is not a text file. Save it as CSV or as plain text.")
-        if suffix in _SUFFIXES:
-            return _SUFFIXES[suffix]
-        if _CONLL_NAME.search(path.name.lower()):
-            return "conll"
-        return "csv" if self.column or self.id_column else "text"
+        if kind := format_named(path):
+            return kind
+        if self.column or self.id_column:
+            return "csv"
+        if any(_JSON_START.match(line) for _, line in islice(read_lines(path, self.encoding), 1)):
+            warn(f"{path.name} is read as plain text. If it is JSON, pass --format jsonl.")
+        return "text"
+
+
+def format_named(path: Path) -> str | None:
+    """Return the format that a file's name tells, if it tells one."""
+    is_conll = _CONLL_NAME.search(path.name.lower())
+    return _SUFFIXES.get(format_suffix(path), "conll" if is_conll else None)

@@ -31,7 +31,7 @@ def _values(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
             yield from ((f"{path}, item {count}", item) for count, item in enumerate(items, 1))
         else:
             place = f"{path}, line {number}"
-            yield place, _parse(line, f"{place}: not one JSON value to a line")
+            yield place, _parse(line, f"{place}: not one JSON value to a line, nor one array")
 
 
 def _parse(text: str, complaint: str) -> Any:

@@ -106,6 +106,11 @@ def test_the_senses_command(cli, pair_file):
     assert {row["sense"] for row in rows} == {1, 2, 3}
     assert "A [bank] lent us money." in run("bank").stdout
     assert "never occurs" in run("cat", fails=True).stderr
+    assert "splits it into ['The', 'bank']" in run("The bank", fails=True).stderr
+    assert "two contexts" in run("money", fails=True).stderr
+    options = ["--id-column", "id", "--json", "--model", pair_file]
+    lines = cli("senses", "a", *options, stdin="id,text\n07,a b\n8,b a").stdout.splitlines()
+    assert [json.loads(line)["id"] for line in lines] == ["07", "8"]
 
 
 @pytest.mark.parametrize(

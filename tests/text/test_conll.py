@@ -61,3 +61,21 @@ def test_real_files(name, count, tag):
     sentences, tags = bubs.read_conll(SHARED / "corpora/eval" / name)
     assert len(sentences) == count
     assert any(tag in row for row in tags)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'Token\tNER_tag\nAnna\tB-PER\n","\tO\n""""\tO\n',
+        '1 Anna NNP B-PER\n2 , , O\n3 " `` O\n',
+    ],
+)
+def test_spreadsheets_and_numbered_columns(tmp_path, content):
+    (tmp_path / "a").write_text(content)
+    assert bubs.read_conll(tmp_path / "a") == ([["Anna", ",", '"']], [["B-PER", "O", "O"]])
+
+
+def test_a_file_without_tags_is_refused(tmp_path):
+    (tmp_path / "a").write_text("Anna,B-PER\nleft,O\n")
+    with pytest.raises(bubs.BubsError, match="no column of tags"):
+        bubs.read_conll(tmp_path / "a")

@@ -55,6 +55,11 @@ def test_separate_accents_are_kept_and_reported(tmp_path):
         assert read(tmp_path, "a.txt", "cafe\u0301") == [(None, "cafe\u0301")]
 
 
+def test_json_under_another_name_is_reported(tmp_path):
+    with pytest.warns(bubs.BubsWarning, match="--format jsonl"):
+        assert read(tmp_path, "a.txt", '{"text": "a"}') == [(None, '{"text": "a"}')]
+
+
 def test_an_encoding_can_be_named(tmp_path):
     assert read(tmp_path, "a.txt", "Школа".encode("cp1251"), encoding="cp1251") == [(None, "Школа")]
 

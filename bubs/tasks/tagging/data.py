@@ -19,7 +19,11 @@ def load_tagged(data: Tagged, role: str) -> tuple[list[list[str]], list[list[str
     pair = read_conll(data) if isinstance(data, str | os.PathLike) else data
     if len(pair) != 2:
         raise TypeError(f"The {role} data must be a CoNLL file, or a pair (sentences, tags).")
-    sentences, tags = map(check_sentences, pair)
+    sentences = check_sentences(pair[0])
+    try:
+        tags = check_sentences(pair[1])
+    except TypeError as error:
+        raise TypeError(f"The {role} data needs a list of string tags per sentence.") from error
     if len(sentences) != len(tags):
         raise ValueError(
             f"The {role} data has {len(sentences)} sentences, but tags for {len(tags)}."

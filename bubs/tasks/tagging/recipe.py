@@ -22,5 +22,8 @@ class TaggerRecipe:
         sizes = ("hidden_size", "projection_size", "epochs", "batch_size")
         require_at_least(1, **{name: getattr(self, name) for name in sizes})
         require_at_least(0, seed=self.seed)
+        for name in ("dropout", "word_dropout"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"{name} must be from 0 to below 1, but is {getattr(self, name)}.")
         if not self.learning_rate > 0:
             raise ValueError(f"learning_rate must be above 0, but is {self.learning_rate}.")

@@ -10,7 +10,7 @@ import numpy as np
 
 from bubs.engine.embedder import chunked, split_rows
 from bubs.engine.head import HeadRunner
-from bubs.errors import require_one_of
+from bubs.errors import ModelNotFoundError, require_one_of
 from bubs.files import PathLike
 from bubs.models.archive import is_archive
 from bubs.models.flair.tagger import read_flair_tagger
@@ -57,6 +57,11 @@ class Tagger:
     ) -> Self:
         """Open a file of ours or of Flair's, or `hf://org/repo`."""
         path = locate_file(source)
+        if not path.exists():
+            raise ModelNotFoundError(
+                f"There is no file {source}. Flair's taggers are named as in "
+                "hf://flair/ner-english-fast."
+            )
         with reading_model(source, "a tagger"):
             model = read_tagger(path) if is_archive(path) else read_flair_tagger(path, str(source))
             check_parts(language_model_of(model.model_name, model.embeddings).parts)
@@ -84,7 +89,7 @@ class Tagger:
             model: Any name of a language model. It stays frozen.
             word_vectors: A GloVe or word2vec text file, to stack on.
             tokenizer: The one that `tag` will use.
-            settings: The fields of `TaggerRecipe`, such as `epochs`, `hidden_size` and `seed`.
+            settings: `epochs`, `hidden_size`, `seed` and the others that docs/tagging.md lists.
         """
         recipe = TaggerRecipe(**settings)
         require_one_of(TOKENIZERS, tokenizer=tokenizer)
