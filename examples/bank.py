@@ -29,7 +29,7 @@ NO_CLUE = "We went to the bank."
 embedder = bubs.Embedder(sys.argv[1] if sys.argv[1:] else "bubs-en")
 uses = explore.find_uses("bank", [*MONEY, *RIVER, NO_CLUE], embedder)
 raw = np.stack([use.vector for use in uses])
-names = [use.in_context(24) for use in uses]
+names = [use.in_context(32) for use in uses]
 
 # 1. Pair by pair. Raw vectors all spell the same word, so take away what the uses share.
 vectors = explore.sense_vectors(raw)

@@ -21,7 +21,7 @@ from bubs.text.codes import common_alphabet
 
 HELD_OUT_LINES = 150
 POINTS = 6
-# The settings of Flair's tutorial are 250 and 100. On a processor, smaller batches do far better.
+# With the 250 and 100 of Flair's tutorial, a core would take only a few steps a minute.
 FLAIR_SEQUENCE_LENGTH, FLAIR_BATCH_SIZE, FLAIR_LEARNING_RATE = 50, 32, 20
 
 

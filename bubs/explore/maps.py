@@ -22,6 +22,9 @@ with needs_extra("plot"):
 METHODS = ("pca", "tsne")
 _TSNE_INPUT_DIMENSIONS = 50
 _MANY_POINTS = 3000
+_LONGEST_COLUMN_LABEL = 15
+# From plotly's own point of view, the axes' titles are cut off.
+_SCENE = {"aspectmode": "cube", "camera": {"eye": {"x": 1.7, "y": 1.7, "z": 0.9}}}
 
 
 def plot(
@@ -69,13 +72,13 @@ def plot(
     texts = groups if hover is None else np.array(_escaped(hover), object)
     is_crowded = len(array) > _MANY_POINTS
     trace = go.Scatter3d if dimensions == 3 else go.Scattergl if is_crowded else go.Scatter
+    marker = {"size": (3 if is_crowded else 9) / (dimensions - 1), "opacity": 0.8}
     figure = go.Figure(layout=_layout(title))
     members = defaultdict(list)
     for row, group in enumerate(groups):
         members[group].append(row)
     palette = qualitative.D3 if len(members) <= len(qualitative.D3) else qualitative.Dark24
     for index, (group, rows) in enumerate(members.items()):
-        marker = {"size": 3 if is_crowded or dimensions == 3 else 8, "opacity": 0.8}
         if color_by_component:
             color = {
                 "color": components[:, dimensions],
@@ -96,7 +99,7 @@ def plot(
             )
         )
     titles = {f"{axis}axis": {"title": name} for axis, name in zip("xyz", axes, strict=False)}
-    return figure.update_layout({"scene": titles} if dimensions == 3 else titles)
+    return figure.update_layout({"scene": titles | _SCENE} if dimensions == 3 else titles)
 
 
 def plot_similarity(
@@ -104,9 +107,12 @@ def plot_similarity(
 ) -> Any:
     """Return a heat map of the cosines between all rows."""
     array = _checked(vectors, labels=labels)
-    places = list(range(len(array)))
     # Numbered axes, because plotly would merge rows whose labels are equal.
-    axis = {} if labels is None else {"tickvals": places, "ticktext": _escaped(labels)}
+    places = list(range(len(array)))
+    rows = columns = {} if labels is None else {"tickvals": places, "ticktext": _escaped(labels)}
+    if labels is not None and max(len(str(label)) for label in labels) > _LONGEST_COLUMN_LABEL:
+        columns = {"tickvals": places}
+        rows = columns | {"ticktext": [f"{text} ({n})" for n, text in enumerate(_escaped(labels))]}
     heat_map = go.Heatmap(
         z=cosine_similarity(array),
         zmin=-1,
@@ -115,7 +121,7 @@ def plot_similarity(
         colorbar={"title": "cosine"},
         hovertemplate="%{y}<br>%{x}<br>cosine %{z:.2f}<extra></extra>",
     )
-    axes = {"xaxis": axis, "yaxis": axis | {"autorange": "reversed"}}
+    axes = {"xaxis": columns, "yaxis": rows | {"autorange": "reversed"}}
     return go.Figure(heat_map, _layout(title) | axes)
 
 

@@ -32,8 +32,11 @@ class Use:
 
     def in_context(self, width: int = 50) -> str:
         """Return the word in brackets, with up to `width` characters on each side."""
-        before = self.text[max(0, self.start - width) : self.start]
-        after = self.text[self.end : self.end + width]
+        before = self.text[max(0, self.start - width - 1) : self.start]
+        after = self.text[self.end : self.end + width + 1]
+        # A side that had to be cut ends at a whole word, if it has one.
+        before = (before.partition(" ")[2] or before[1:]) if len(before) > width else before
+        after = (after.rpartition(" ")[0] or after[:-1]) if len(after) > width else after
         return " ".join(f"{before}[{self.text[self.start : self.end]}]{after}".split())
 
 

@@ -35,7 +35,7 @@ def test_uses_have_exact_offsets_and_their_vectors(embedder):
     uses = explore.find_uses("bank", TEXTS, embedder)
     assert [use.text[use.start : use.end] for use in uses] == ["Bank"] + ["bank"] * 4
     assert_close(uses[3].vector, embedder.embed_document(TEXTS[2]).vectors[1])
-    assert uses[3].in_context(5) == "A [bank] lent"
+    assert uses[3].in_context(5) == uses[3].in_context(7) == "A [bank] lent"
     assert len(explore.find_uses("café", ["A Café", "A cafe\u0301", "A cafe"], embedder)) == 2
     with pytest.raises(ValueError, match="'ban' never occurs"):
         explore.find_uses("ban", TEXTS, embedder)

@@ -81,7 +81,7 @@ def test_markup_is_shown_as_text(opened):
 
 def test_a_heat_map_names_the_pair_under_the_pointer(opened):
     page = opened(explore.plot_similarity(np.eye(3), ["a", MARKUP, "c"]))
-    assert label_over(page, ".hm image") == f"{MARKUP}{MARKUP}cosine 1.00"
+    assert label_over(page, ".hm image") == f"{MARKUP} (1)1cosine 1.00"
 
 
 def test_the_commands_page_shows_the_word_in_its_sentence(opened, cli, pair_file, tmp_path):
