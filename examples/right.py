@@ -15,7 +15,7 @@ import bubs
 from bubs import explore
 
 name = sys.argv[1] if len(sys.argv) > 1 else "bubs-en"
-epochs = int(sys.argv[2]) if len(sys.argv) > 2 else 12
+epochs = int(sys.argv[2]) if len(sys.argv) > 2 else 8
 
 with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as file:
     senses, texts = map(np.array, zip(*list(csv.reader(file))[1:], strict=True))
