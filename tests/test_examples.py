@@ -59,7 +59,7 @@ def test_right(example, tmp_path, pair_file):
 
 @pytest.mark.live
 def test_vocabulary_reads_bert_without_torch(tmp_path, pair_file):
-    code = "import sys, runpy; sys.modules['torch'] = None; runpy.run_path(sys.argv.pop(1))"
+    code = "import sys, runpy; runpy.run_path(sys.argv.pop(1)); assert 'torch' not in sys.modules"
     done = run_python("-c", code, ROOT / "examples/vocabulary.py", pair_file, 200, cwd=tmp_path)
     assert done.stdout.splitlines()[-1] == "vocabulary-bert-3d-colour.html: (200, 768)"
     assert len(list(tmp_path.glob("*.html"))) == 8

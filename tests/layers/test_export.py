@@ -42,7 +42,8 @@ def test_a_tagger_and_a_classifier_export(tmp_path):
 
 @pytest.mark.live
 def test_a_file_saved_on_any_backend_loads_on_the_others(tmp_path):
-    np.savez(tmp_path / "inputs.npz", **make_model()[0].encoder.encode_tokens(SENTENCES[:2]))
+    encoder = keras.models.load_model(STORED / "layers-v1.keras").get_layer("embedding").encoder
+    np.savez(tmp_path / "inputs.npz", **encoder.encode_tokens(SENTENCES[:2]))
     code = f"""import glob, numpy, keras, bubs
 own, inputs = keras.backend.backend(), dict(numpy.load("inputs.npz"))
 if not glob.glob(own + ".keras"):
