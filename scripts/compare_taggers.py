@@ -16,14 +16,13 @@ from typing import Any
 import click
 import flair
 import torch
-from evaluate_taggers import Tagged, read_part
+from evaluate_taggers import Tagged, takes_experiment
 from flair.data import Corpus, Sentence
 from flair.embeddings import FlairEmbeddings, StackedEmbeddings
 from flair.models import SequenceTagger
 from flair.trainers import ModelTrainer
 
 import bubs
-from bubs.cli.options import model_option
 from bubs.tasks.tagging.recipe import TaggerRecipe
 
 LABEL = "tag"
@@ -91,11 +90,7 @@ def compare_speeds(tagger: Any, path: Path, sentences: list[list[str]]) -> None:
 
 
 @click.command(help=__doc__)
-@click.argument("train", callback=read_part)
-@click.argument("dev", callback=read_part)
-@click.argument("test", callback=read_part)
-@model_option
-@click.option("--epochs", default=TaggerRecipe.epochs)
+@takes_experiment
 def main(train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int) -> None:
     flair.logger.setLevel("WARNING")
     ours, seconds = timed(partial(bubs.Tagger.train, train, dev, model, epochs=epochs))

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 
 import bubs
-from bubs.cli.options import model_option
+from bubs.cli.options import Command, model_option
 from bubs.tasks.tagging.recipe import TaggerRecipe
 from bubs.tasks.tagging.training import build_model
 from bubs.text.spans import well_formed
@@ -29,6 +29,14 @@ def read_part(_context: object, _option: object, name: str) -> Tagged:
     part = slice(*(int(bound) if bound else None for bound in bounds))
     sentences, tags = bubs.read_conll(path)
     return sentences[part], well_formed(tags[part])
+
+
+def takes_experiment(command: Command) -> Command:
+    """Add the three files, the model and the epochs."""
+    command = model_option(click.option("--epochs", default=TaggerRecipe.epochs)(command))
+    for name in ("test", "dev", "train"):  # The last one added comes first.
+        command = click.argument(name, callback=read_part)(command)
+    return command
 
 
 def without_language_model(train: Tagged, dev: Tagged, test: Tagged, recipe: TaggerRecipe) -> float:
@@ -78,11 +86,7 @@ def without_language_model(train: Tagged, dev: Tagged, test: Tagged, recipe: Tag
 
 
 @click.command(help=__doc__)
-@click.argument("train", callback=read_part)
-@click.argument("dev", callback=read_part)
-@click.argument("test", callback=read_part)
-@model_option
-@click.option("--epochs", default=TaggerRecipe.epochs)
+@takes_experiment
 @click.option("--only", type=click.Choice(["tagger", "baseline"]))
 def main(
     train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int, only: str | None
