@@ -4,6 +4,8 @@ VENV := .venv
 DEV := .venv-dev
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
+# Installing compiles nothing, so each module's bytecode must be kept from its first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo environments test test-all test-live test-jax test-torch lint fuzz
 

@@ -48,6 +48,13 @@ def require_at_least(minimum: int, **values: object) -> None:
             raise TypeError(f"{name} must be a whole number, but is {value!r}.")
 
 
+def require_positive(**values: float | None) -> None:
+    """Refuse any of the named arguments that is given and is not above 0."""
+    for name, value in values.items():
+        if value is not None and not value > 0:
+            raise ValueError(f"{name} must be above 0, but is {value}.")
+
+
 def require_one_of(choices: Collection[object], **values: object) -> None:
     """Refuse any of the named arguments that is not among `choices`."""
     for name, value in values.items():

@@ -19,6 +19,7 @@ from bubs.tasks.tagging.data import load_tagged
 from bubs.tasks.tagging.recipe import TaggerRecipe
 from bubs.tasks.tagging.tagger import Tagger, spans_in
 from bubs.text.conll import read_conll
+from bubs.text.decoding import COMPRESSED
 from bubs.text.documents import Documents, Record, format_named
 from bubs.text.tokens import TokenizedText
 
@@ -81,6 +82,8 @@ def tag(
     """
     tagger = Tagger.load(source, **engine)
     output = None if output == Path("-") else output
+    if output and output.suffix.lower() in COMPRESSED:
+        raise click.UsageError(f"{output} would not be compressed. Leave out -o, and use a pipe.")
     kind = kind or _kind_of(output)
     render = {"jsonl": _json_line, "conll": _conll_lines, "highlight": _highlighted}[kind]
     with ExitStack() as stack:

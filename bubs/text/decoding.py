@@ -21,7 +21,7 @@ from bubs.files import PathLike
 
 MAX_LINE_CHARACTERS = 10_000_000
 
-_COMPRESSED = (".gz", ".bz2", ".xz")
+COMPRESSED = (".gz", ".bz2", ".xz")
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,
     b"BZh": bz2.open,
@@ -34,7 +34,7 @@ _SAMPLE_BYTES = 200_000
 def format_suffix(path: PathLike) -> str:
     """Return the suffix that tells a file's format: `.csv` for `a.CSV` and `a.csv.gz`."""
     name = Path(Path(path).name.lower())
-    return Path(name.stem).suffix if name.suffix in _COMPRESSED else name.suffix
+    return Path(name.stem).suffix if name.suffix in COMPRESSED else name.suffix
 
 
 def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
@@ -72,7 +72,11 @@ def rereadable(name: str) -> Iterator[Path]:
         path = Path(folder, "stdin" if name == "-" else Path(name).name)
         with path.open("wb") as copy, sys.stdin.buffer if name == "-" else open(name, "rb") as pipe:
             shutil.copyfileobj(pipe, copy)
-        yield path
+        try:
+            yield path
+        except InputFileError as error:
+            known_as = "standard input" if name == "-" else name
+            raise InputFileError(str(error).replace(str(path), known_as)) from error
 
 
 def _detect_encoding(stream: BinaryIO, path: PathLike) -> str:

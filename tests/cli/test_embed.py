@@ -54,6 +54,11 @@ def test_pooling_keeps_ids_and_blank_rows(embed, tmp_path, output):
     assert_close(found.vectors, bubs.Embedder(PAIR).embed_texts(["Good cat.", ""], "max"))
 
 
+def test_an_error_names_standard_input(cli, pair_file):
+    done = cli("embed", "--model", pair_file, "--format", "jsonl", stdin="{", fails=True)
+    assert "Error: standard input, line 1" in done.stderr
+
+
 def test_numpy_alone_reads_standard_inputs_result(embed):
     embed("--format", "conll", "-o", "out.npz", stdin="it's O\nU.S. O\n\nx O\n")
     stored = np.load("out.npz", allow_pickle=False)

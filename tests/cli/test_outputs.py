@@ -55,7 +55,7 @@ def test_the_name_tells_the_format(cli):
     assert json.loads(cli(*TAG, "-").stdout)["text"] == "Go"
     cli(*TAG, "a.iob")
     assert bubs.read_conll("a.iob")[0] == [["Go"]]
-    for name in ("a.csv", "a.jsonl.gz"):
-        assert ".jsonl or .conll" in cli(*TAG, name, fails=True).stderr
+    assert ".jsonl or .conll" in cli(*TAG, "a.csv", fails=True).stderr
+    assert "not be compressed" in cli(*TAG, "a.gz", "--to", "jsonl", fails=True).stderr
     plot = ["plot", "--model", TAG[1], "--text", "a b c", "-o", "a.png"]
     assert ".html" in cli(*plot, fails=True).stderr

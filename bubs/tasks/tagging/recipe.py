@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bubs.errors import require_at_least
+from bubs.errors import require_at_least, require_positive
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,5 +25,4 @@ class TaggerRecipe:
         for name in ("dropout", "word_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be from 0 to below 1, but is {getattr(self, name)}.")
-        if not self.learning_rate > 0:
-            raise ValueError(f"learning_rate must be above 0, but is {self.learning_rate}.")
+        require_positive(learning_rate=self.learning_rate)

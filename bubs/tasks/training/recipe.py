@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bubs.errors import require_at_least
+from bubs.errors import require_at_least, require_positive
 
 # A narrow model reads several times as many characters in the same time. So a new model
 # starts at a quarter of its width and doubles twice: at these shares of the run's time, which
@@ -43,8 +43,7 @@ class Recipe:
         sizes = ("hidden_size", "embedding_size", "layers", "batch_rows", "batch_steps")
         require_at_least(1, **{name: getattr(self, name) for name in sizes})
         require_at_least(0, seed=self.seed)
-        if self.learning_rate is not None and not self.learning_rate > 0:
-            raise ValueError(f"learning_rate must be above 0, but is {self.learning_rate}.")
+        require_positive(learning_rate=self.learning_rate)
 
 
 @dataclass(frozen=True)

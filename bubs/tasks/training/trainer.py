@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from bubs.arrays import Array
 from bubs.engine.embedder import Embedder
-from bubs.errors import TrainingError, require_at_least, warn
+from bubs.errors import TrainingError, require_at_least, require_positive, warn
 from bubs.files import PathLike, replacing
 from bubs.models.archive import prefixed
 from bubs.models.loading import FOLDER_MODEL_FILE, ModelSource, load_language_model
@@ -64,8 +64,7 @@ def train_language_model(
     """
     started = time.monotonic()
     recipe, folder = recipe or Recipe(), Path(output)
-    if max_minutes is not None and not max_minutes > 0:
-        raise ValueError(f"max_minutes must be above 0, but is {max_minutes}.")
+    require_positive(max_minutes=max_minutes)
     if max_characters is not None:
         require_at_least(1, max_characters=max_characters)
     can_resume = resume and (folder / CHECKPOINT_FILE).exists()
