@@ -15,7 +15,7 @@ demo: $(VENV)/.base
 	@$(VENV)/bin/bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."
 
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest
+	$(VENV)/bin/python -m pytest --numprocesses=2 --dist=loadfile
 
 environments: $(VENV)/.test $(DEV)/.installed
 
