@@ -11,18 +11,17 @@ from click.core import ParameterSource
 
 from bubs.cli.options import encoding_option
 from bubs.files import PathLike
-from bubs.tasks.training.recipe import Recipe
+from bubs.tasks.training.recipe import NEW_MODEL_ONLY, Recipe
 from bubs.text.decoding import rereadable
 from bubs.text.tokenizers import TOKENIZERS
 
 _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
-_NEW_MODEL_ONLY = ("hidden_size", "embedding_size", "layers", "common_alphabet")
 
 
 @click.command("train-lm")
 @click.argument("files", nargs=-1, required=True, type=_FILE)
 @click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
-@click.option("--model", multiple=True, help="A model to train on.  [default: a new one]")
+@click.option("--model", multiple=True, help="A model to adapt.  [default: a new one]")
 @click.option("--max-minutes", type=float, help="End by then, with the schedule fitted to it.")
 @click.option("--max-characters", type=int, help="Likewise.  [default: read the text once]")
 @click.option("--resume", is_flag=True, help="Go on from the folder's checkpoint.")
@@ -43,7 +42,8 @@ _NEW_MODEL_ONLY = ("hidden_size", "embedding_size", "layers", "common_alphabet")
     nargs=2,
     multiple=True,
     type=_FILE,
-    help="One of FILES, and a teacher's .npy for it.",
+    metavar="TEXT VECTORS.npy",
+    help="One of FILES, and a teacher's vectors for its tokens.",
 )
 @click.option("--teacher-weight", default=Recipe.teacher_weight)
 @click.option("--seed", default=Recipe.seed)
@@ -58,7 +58,7 @@ def train_lm(
 ) -> None:
     """Train a forward and a backward character model on text files."""
     context = click.get_current_context()
-    for name in _NEW_MODEL_ONLY if model else ():
+    for name in NEW_MODEL_ONLY if model else ():
         if context.get_parameter_source(name) != ParameterSource.DEFAULT:
             raise click.UsageError(
                 f"--{name.replace('_', '-')} is for a new model, not for --model."

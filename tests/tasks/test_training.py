@@ -58,7 +58,7 @@ def test_a_model_learns_its_text_and_its_alphabet(text):
     assert 30_000 <= points[-1]["characters"] < 30_200
 
 
-def test_the_command_trains_on_from_a_model_within_its_time(cli, text):
+def test_the_command_adapts_a_model_within_its_time(cli, text):
     start = [flair_file("lm-2layer-nout-forward"), PAIR[1]]
     folder = text.parent / "run"
     done = cli(
@@ -77,7 +77,14 @@ def test_the_command_trains_on_from_a_model_within_its_time(cli, text):
     before, after = bubs.load_language_model(start), bubs.load_language_model(folder)
     assert [part.reading for part in after.parts] == [part.reading for part in before.parts]
     assert after.fingerprint != before.fingerprint
-    assert len(curve(folder)) == 1
+    first, _ = curve(folder)
+    assert first["characters"] == 0
+
+
+def test_characters_that_cannot_be_learned_are_named(text):
+    text.write_text(text.read_text("utf-8").replace("кошка", "猫 猫"), "utf-8")
+    with pytest.warns(bubs.BubsWarning, match="cannot be learned, above all '猫'"):
+        train(text, 128, replace(TINY, common_alphabet=True))
 
 
 def test_a_run_that_fails_keeps_its_checkpoint_and_resumes(text, monkeypatch):
@@ -102,10 +109,28 @@ def test_a_run_that_fails_keeps_its_checkpoint_and_resumes(text, monkeypatch):
     assert after[-1]["characters"] == 12_800
 
 
-def test_a_run_that_diverges_is_no_success(text):
-    with pytest.raises(TrainingError, match="not finite"):
-        train(text, recipe=replace(TINY, learning_rate=1e6))
+@pytest.mark.parametrize(
+    ("rate", "sign"), [(300, "worse than guessing"), (1e6, "not finite"), (1e38, "not finite")]
+)
+def test_a_run_that_diverges_is_no_success(text, rate, sign):
+    with pytest.raises(TrainingError, match=f"{sign}.* new folder with a lower learning rate"):
+        train(text, recipe=replace(TINY, learning_rate=rate))
     assert not (text.parent / "run/model.npz").exists()
+
+
+def test_a_finished_run_says_what_can_be_done_with_it(text, capsys):
+    folder, options = text.parent / "run", {"max_characters": 128, "recipe": TINY, "resume": True}
+    train(text, 128)
+    bubs.train_language_model(text, folder, **options)
+    assert "at its limit already" in capsys.readouterr().err
+    text.write_text(text.read_text("utf-8") + "\nthe end", "utf-8")
+    with pytest.raises(TrainingError, match="the text differs"):
+        train(text, resume=True)
+    (folder / "checkpoint.npz").unlink()
+    with pytest.raises(TrainingError, match=r"no checkpoint.* --model"):
+        train(text, resume=True)
+    with pytest.warns(bubs.BubsWarning, match="Not used: hidden_size, embedding_size"):
+        bubs.train_language_model(text, text.parent / "next", folder, **options)
 
 
 def test_bad_starts_are_named(text):

@@ -11,6 +11,13 @@ from bubs.models.limits import reading_model
 from bubs.models.npz import pack_reading, unpack_reading
 from bubs.text.codes import Reading
 
+CHECKPOINT_FILE = "checkpoint.npz"
+TEXT_HASH = "the text's hash"  # The name of a setting, and so part of the format.
+_CHANGES_IN_WORDS = {  # Hashes would tell a user nothing.
+    TEXT_HASH: "the text differs",
+    "start_from": "the model to start from differs",
+}
+
 
 @dataclass
 class Progress:
@@ -55,7 +62,7 @@ class Checkpoint:
             ]
             stored = cls(header["settings"], Progress(**header["progress"]), parts)
         changes = [
-            f"{name} was {before!r} and is now {settings.get(name)!r}"
+            _CHANGES_IN_WORDS.get(name, f"{name} was {before!r} and is now {settings.get(name)!r}")
             for name, before in stored.settings.items()
             if before != settings.get(name)
         ]

@@ -98,10 +98,10 @@ class Corpus:
         codes = alphabet.encode("".join(self._counts))
         return np.bincount(codes, list(self._counts.values()), len(alphabet))
 
-    def unknown_share(self, reading: Reading) -> float:
-        """Return the share of the corpus's characters that a model lacks."""
-        missing = [item for item in self._counts if reading.unknown_share(item)]
-        return sum(self._counts[item] for item in missing) / self.characters
+    def unknown_counts(self, readings: Sequence[Reading]) -> Counter[str]:
+        """Return how often each character occurs that one of the readings lacks."""
+        missing = (item for item in self._counts for each in readings if each.unknown_share(item))
+        return Counter({item: self._counts[item] for item in missing})
 
     def stream(self, start: tuple[int, int]) -> Iterator[tuple[tuple[int, int], Line]]:
         """Yield sentences for ever, each with the position from which to go on after it.

@@ -18,12 +18,14 @@ _WARM_UP_STEPS = 30
 _FULL_RATE_CHARACTERS = 3_000_000
 _DECAY_SHARE = 0.6
 
+NEW_MODEL_ONLY = ("hidden_size", "embedding_size", "layers", "common_alphabet")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to train. docs/training.md explains each setting.
 
-    The sizes and the alphabet apply to a new model; one that is trained on keeps its own.
+    The sizes and the alphabet apply to a new model; one that is adapted keeps its own.
     """
 
     hidden_size: int = 1024

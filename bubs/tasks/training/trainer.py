@@ -2,37 +2,36 @@
 
 import csv
 import math
-import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import partial
 from itertools import tee
 from pathlib import Path
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from bubs.arrays import Array
 from bubs.engine.embedder import Embedder
-from bubs.errors import TrainingError, require_at_least, require_positive, warn
+from bubs.errors import ModelFileError, TrainingError, require_at_least, require_positive
 from bubs.files import PathLike, replacing
-from bubs.models.archive import prefixed
 from bubs.models.loading import FOLDER_MODEL_FILE, ModelSource, load_language_model
 from bubs.models.records import LanguageModel
-from bubs.tasks.training.checkpoint import Checkpoint, Progress
-from bubs.tasks.training.corpus import Corpus, Line, Source
+from bubs.tasks.training.checkpoint import CHECKPOINT_FILE, TEXT_HASH, Checkpoint, Progress
+from bubs.tasks.training.corpus import Corpus, Line
 from bubs.tasks.training.learner import Learner
 from bubs.tasks.training.recipe import Recipe, Schedule
-from bubs.tasks.training.weights import new_weights
-from bubs.text.codes import Reading, common_alphabet
+from bubs.tasks.training.start import first_parts, require_no_run, sources, trainable
 
-CHECKPOINT_FILE, CURVE_FILE = "checkpoint.npz", "curve.csv"
+CURVE_FILE = "curve.csv"
 
 # A checkpoint is written after this share of the run or this time, whichever comes first.
 _CHECKPOINT_SHARE = 0.1
 _CHECKPOINT_SECONDS = 300
+# A run has diverged when it is this much worse than both guessing and its last score.
+_DIVERGED_BITS = 1
 
 
 def train_language_model(
@@ -53,7 +52,7 @@ def train_language_model(
     Args:
         files: Plain or compressed text, a paragraph or a sentence to a line.
         output: The folder. Afterwards it names the model wherever one is named.
-        start_from: A model to train on, with its alphabet. By default a new one is made.
+        start_from: A model to adapt, which keeps its alphabet. By default a new one is made.
         max_minutes: The schedule is fitted to end by then.
         max_characters: Likewise, per direction. With neither limit, the text is read once.
         recipe: The model's size and the optimizer's settings.
@@ -68,17 +67,15 @@ def train_language_model(
     if max_characters is not None:
         require_at_least(1, max_characters=max_characters)
     can_resume = resume and (folder / CHECKPOINT_FILE).exists()
-    if not can_resume and any(
-        (folder / name).exists() for name in (CHECKPOINT_FILE, FOLDER_MODEL_FILE)
-    ):
-        raise TrainingError(f"{folder} already holds a run. Pass --resume, or name a new folder.")
-    start = None if start_from is None else _trainable(load_language_model(start_from))
-    corpus = Corpus(_sources(files, targets or {}), recipe.tokenizer, recipe.seed, encoding)
+    if not can_resume:
+        require_no_run(folder)
+    start = None if start_from is None else trainable(load_language_model(start_from), recipe)
+    corpus = Corpus(sources(files, targets or {}), recipe.tokenizer, recipe.seed, encoding)
     if max_minutes is None:
         max_characters = max_characters or corpus.characters
     schedule = Schedule(recipe, start is None, max_minutes and 60 * max_minutes, max_characters)
     settings = asdict(recipe) | {
-        "the text's hash": corpus.signature,
+        TEXT_HASH: corpus.signature,
         "target_width": corpus.target_width,
         "start_from": start and start.fingerprint,
     }
@@ -87,7 +84,7 @@ def train_language_model(
     else:
         if resume and verbose:
             print(f"{folder} has no checkpoint, so a new run starts.", file=sys.stderr)
-        checkpoint = Checkpoint(settings, Progress(), _first_parts(start, corpus, schedule))
+        checkpoint = Checkpoint(settings, Progress(), first_parts(start, corpus, schedule))
     folder.mkdir(parents=True, exist_ok=True)
     return _Run(checkpoint, corpus, schedule, folder).finish(started, verbose)
 
@@ -117,6 +114,13 @@ class _Run:
                 total=1, initial=done, bar_format=layout, mininterval=2, disable=not verbose
             ) as bar,
         ):
+            tell = partial(bar.write, file=sys.stderr) if verbose else lambda _: None
+            if done == 1:
+                tell("This run is at its limit already. Raise the limit to train further.")
+            elif progress.characters:
+                tell(f"Resuming after {progress.characters:,} characters.")
+            elif not self.schedule.is_new:
+                tell(self._score())
             while done < 1:
                 bits = self._step(pool, done)
                 progress.seconds = time.monotonic() - started
@@ -126,10 +130,10 @@ class _Run:
                 bar.update(done - bar.n)
                 is_due = progress.seconds - saved_at >= _CHECKPOINT_SECONDS
                 if done == 1 or is_due or done - saved_share >= _CHECKPOINT_SHARE:
-                    report = self._save()
+                    report = self._score()
+                    self._save()
+                    tell(report)
                     saved_share, saved_at = done, progress.seconds
-                    if verbose:
-                        bar.write(report, file=sys.stderr)
         # A run too short to reach its last stages still ends at the width asked for.
         self._grow(1)
         model = self._model()
@@ -154,10 +158,14 @@ class _Run:
 
     def _require_finite(self, losses: Iterable[float]) -> None:
         if not all(map(math.isfinite, losses)):
-            raise TrainingError(
-                f"The loss is not finite after {self.progress.characters:,} characters. The last "
-                f"good checkpoint, if any, is kept in {self.folder}. Try a lower learning rate."
-            )
+            raise self._diverged("The loss is not finite")
+
+    def _diverged(self, sign: str) -> TrainingError:
+        return TrainingError(
+            f"{sign} after {self.progress.characters:,} characters. The last good checkpoint, if "
+            f"any, is kept in {self.folder}. Start again in a new folder with a lower learning "
+            "rate, and with that one as --model to keep what it learned."
+        )
 
     def _grow(self, done: float) -> None:
         while self.schedule.is_new and self.learners[0].units < self.schedule.units(done):
@@ -172,67 +180,34 @@ class _Run:
             yield line
 
     def _model(self) -> LanguageModel:
-        parts = tuple(learner.model() for learner in self.learners)
+        try:
+            parts = tuple(learner.model() for learner in self.learners)
+        except ModelFileError as error:
+            raise self._diverged("The weights are not finite") from error
         return LanguageModel(self.folder.resolve().name, parts)
 
-    def _save(self) -> str:
-        """Score the held-out lines, write the checkpoint, the model and the curve, and report."""
+    def _score(self) -> str:
+        """Score the held-out lines, add the point to the curve, and return it in words."""
         model, progress = self._model(), self.progress
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             bits = Embedder(model).bits_per_character(self.corpus.held_out).astype(float)
         self._require_finite(bits)
         scores = dict(zip(model.part_names(), np.round(bits, 4).tolist(), strict=True))
+        for (name, value), part in zip(scores.items(), model.parts, strict=True):
+            last = progress.curve[-1][name] if progress.curve else 0
+            guessing = math.log2(len(part.reading.alphabet))
+            if progress.characters and value > max(guessing, last) + _DIVERGED_BITS:
+                raise self._diverged(f"At {value:.1f} bits, the model is worse than guessing")
         minutes = round(progress.seconds / 60, 2)
         progress.curve.append({"minutes": minutes, "characters": progress.characters, **scores})
-        parts = [(learner.reading, learner.arrays()) for learner in self.learners]
-        Checkpoint(self.settings, progress, parts).save(self.folder / CHECKPOINT_FILE)
-        model.save(self.folder / FOLDER_MODEL_FILE)
-        with replacing(self.folder / CURVE_FILE) as path, path.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(progress.curve[0]))
-            writer.writeheader()
-            writer.writerows(progress.curve)
         held_out = ", ".join(f"{value:.3f} {name}" for name, value in scores.items())
         return f"{progress.characters:,} characters; held-out bits per character: {held_out}"
 
-
-def _sources(
-    files: PathLike | Iterable[PathLike], targets: Mapping[PathLike, PathLike]
-) -> list[Source]:
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
-    taught = {Path(text).resolve(): Path(vectors) for text, vectors in targets.items()}
-    if strays := taught.keys() - {path.resolve() for path in paths}:
-        raise TrainingError(f"There are targets for {strays.pop()}, which is not among the files.")
-    return [Source(path, taught.get(path.resolve())) for path in paths]
-
-
-def _trainable(model: LanguageModel) -> LanguageModel:
-    for part in model.parts:
-        if part.decoder is None:
-            raise TrainingError(
-                f"Training on needs a decoder, and {model.name} was saved without one. "
-                "Start from the language model's own file, or from scratch."
-            )
-        if any(layer.cell != "lstm" for layer in part.layers):
-            raise TrainingError(f"Only LSTMs can be trained here, and {model.name} is a GRU.")
-    return model
-
-
-def _first_parts(
-    start: LanguageModel | None, corpus: Corpus, schedule: Schedule
-) -> list[tuple[Reading, dict[str, Array]]]:
-    recipe = schedule.recipe
-    if start:
-        parts = [(part.reading, part.arrays()) for part in start.parts]
-    else:
-        alphabet = common_alphabet() if recipe.common_alphabet else corpus.alphabet()
-        counts, rng = corpus.code_counts(alphabet), np.random.default_rng(recipe.seed)
-        parts = [
-            (Reading(alphabet, is_forward), new_weights(recipe, counts, schedule.units(0), rng))
-            for is_forward in (True, False)
-        ]
-    if (share := max(corpus.unknown_share(reading) for reading, _ in parts)) > 0.05:
-        warn(
-            f"{share:.0%} of this text is outside the model's alphabet, and cannot be learned. "
-            "A model trained from scratch builds an alphabet of its own."
-        )
-    return [(reading, prefixed("weights.", weights)) for reading, weights in parts]
+    def _save(self) -> None:
+        parts = [(learner.reading, learner.arrays()) for learner in self.learners]
+        Checkpoint(self.settings, self.progress, parts).save(self.folder / CHECKPOINT_FILE)
+        self._model().save(self.folder / FOLDER_MODEL_FILE)
+        with replacing(self.folder / CURVE_FILE) as path, path.open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(self.progress.curve[0]))
+            writer.writeheader()
+            writer.writerows(self.progress.curve)
