@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from bubs.cli.options import encoding_option
 from bubs.files import PathLike
+from bubs.tasks.training.processor import has_bfloat16
 from bubs.tasks.training.recipe import NEW_MODEL_ONLY, Recipe
 from bubs.text.decoding import rereadable
 from bubs.text.tokenizers import TOKENIZERS
@@ -63,8 +64,10 @@ def train_lm(
             raise click.UsageError(
                 f"--{name.replace('_', '-')} is for a new model, not for --model."
             )
-    if find_spec("jax"):
-        os.environ.setdefault("KERAS_BACKEND", "jax")  # The fastest on a processor.
+    # The fastest backend on a processor is TensorFlow in bfloat16, and JAX in float32.
+    fastest = "tensorflow" if has_bfloat16() else "jax"
+    if find_spec(fastest):
+        os.environ.setdefault("KERAS_BACKEND", fastest)
     from bubs.tasks.training.trainer import train_language_model
 
     run = {

@@ -12,7 +12,7 @@ from keras import ops
 import bubs
 from bubs.errors import TrainingError
 from bubs.models.records import CharacterModel
-from bubs.tasks.training import backend, corpus
+from bubs.tasks.training import backend, corpus, optimizer
 from bubs.tasks.training.batches import Batcher
 from bubs.tasks.training.gradients import loss_and_gradients
 from bubs.tasks.training.learner import Learner
@@ -202,6 +202,26 @@ def test_gradients_equal_finite_differences(dtype, tolerance, monkeypatch):
         assert (above - below) / 0.04 == pytest.approx(np.linalg.norm(gradient), rel=tolerance), (
             name
         )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_gradient_of_low_rank_gives_a_bounded_step(dtype, monkeypatch):
+    monkeypatch.setattr(backend, "product_dtype", lambda: dtype)
+    rng, name = np.random.default_rng(0), "layer0.recurrent_kernel"
+    gradient = np.float32(rng.normal(size=(32, 2)) @ rng.normal(size=(2, 128)))
+    given = ({name: 0 * gradient}, {f"{name}.mean": 0 * gradient}, {name: gradient})
+    weights = optimizer.update(*keras.tree.map_structure(ops.convert_to_tensor, given), 1, 1, 0)[0]
+    # Muon's singular values lie within 0.3 of 1, times the root of the matrix's aspect.
+    assert 1.4 < np.linalg.norm(ops.convert_to_numpy(weights[name]), 2) < 2.6
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="It tests TensorFlow's graphs.")
+def test_both_directions_train_at_once_at_full_size(text):
+    text.write_text(text.read_text("utf-8").replace("кошка", "dog"), "utf-8")
+    train(text, 12_000, bubs.Recipe(), start_from="bubs-en")
+    first, *_, last = curve(text.parent / "run")
+    assert last["forward"] < first["forward"]
+    assert last["backward"] < first["backward"]
 
 
 def test_doubling_the_width_keeps_the_predictions():

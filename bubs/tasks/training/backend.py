@@ -1,30 +1,31 @@
 """The few things that the trainer does differently on each Keras backend and processor."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import keras
 from keras import ops
 
 from bubs.arrays import Tensor
+from bubs.tasks.training.processor import has_bfloat16
 
 
 @cache
 def product_dtype() -> str:
-    """Return bfloat16 where the processor multiplies in it, which is twice as fast."""
-    with suppress(OSError):
-        if "bf16" in Path("/proc/cpuinfo").read_text():
-            return "bfloat16"
-    return "float32"
+    """Return the type in which large products are computed."""
+    return "bfloat16" if has_bfloat16() else "float32"
 
 
 def times(matrix: Tensor) -> Callable[[Tensor], Tensor]:
     """Return the function `rows @ matrix`, with the matrix converted once for many calls."""
     dtype = product_dtype()
     converted = ops.cast(matrix, dtype)
+    if keras.backend.backend() == "jax":
+        from jax.numpy import matmul
+
+        # XLA uses the processor's bfloat16 instructions only when asked for a float32 result.
+        return lambda rows: matmul(rows.astype(dtype), converted, preferred_element_type="float32")
     return lambda rows: ops.cast(ops.matmul(ops.cast(rows, dtype), converted), "float32")
 
 
@@ -59,5 +60,11 @@ def compiled(function: Callable[..., Any]) -> Any:
     if keras.backend.backend() == "tensorflow":
         import tensorflow as tf
 
-        return tf.function(function, autograph=False)
+        # A large graph gets temporary variables named after its nodes, which clash when both
+        # directions run at once. So each function's nodes have names of their own.
+        def scoped(*arguments: Any) -> Any:
+            with tf.name_scope(f"function{id(function)}"):
+                return function(*arguments)
+
+        return tf.function(scoped, autograph=False)
     return function

@@ -55,7 +55,8 @@ def _orthogonalize(matrix: Tensor) -> Tensor:
     """Iterate on the small Gram matrix, and touch the wide one only at both ends."""
     first, second, third = _NEWTON_SCHULZ
     matrix = matrix / (ops.sqrt(ops.sum(matrix * matrix)) + 1e-20)
-    gram = backend.times(ops.transpose(matrix))(matrix)
+    # Not in bfloat16, whose rounding makes small eigenvalues negative, and those grow unbounded.
+    gram = ops.matmul(matrix, ops.transpose(matrix))
     squared = ops.matmul(gram, gram)
     # This bound on the largest eigenvalue is far tighter than the trace, and saves a step.
     bound = ops.power(ops.sum(squared * squared), 0.25) + 1e-10
