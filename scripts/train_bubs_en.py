@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
+from name_targets import write_name_targets
 
 from bubs.files import replacing
 from bubs.models.records import LanguageModel
@@ -25,7 +26,7 @@ RAW_SHARE = 0.14  # Of the plain text.
 # Treebanks split "well-known" in three and segtok does not. The model should know both.
 SPLIT_HYPHENS_SHARE = 0.35
 MAX_TAUGHT_TOKENS = 80
-TAUGHT_READS = 3  # Targets cost as much as training does, so their text is read more than once.
+NAME_RICH_SHARE = 0.25  # Of the taught text, in a stage that stresses names.
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,23 @@ class Stage:
     characters: int
     taught_share: float
     recipe: Recipe
+    taught_reads: int = 3  # Targets cost as much as training does, so their text is read again.
+    stresses_names: bool = False
 
 
 STAGES: tuple[Stage, ...] = (
     Stage(40_000_000, 0.5, Recipe(common_alphabet=True, tokenizer=None)),
     Stage(
-        27_000_000,
+        17_000_000,
         0.7,
         Recipe(tokenizer=None, learning_rate=0.02, teacher_weight=10, batch_rows=128, seed=1),
+    ),
+    Stage(
+        21_000_000,
+        0.6,
+        Recipe(tokenizer=None, learning_rate=0.03, teacher_weight=9, batch_rows=128, seed=2),
+        taught_reads=2,
+        stresses_names=True,
     ),
 )
 
@@ -66,6 +76,11 @@ def sample_sentences(folder: Path, characters: int, rng: random.Random) -> list[
     return sentences
 
 
+def is_rich_in_names(sentence: str) -> bool:
+    tokens = sentence.split()
+    return sum(token[0].isupper() for token in tokens[1:]) >= len(tokens) / 5
+
+
 def prepare_text(
     folder: Path, conll: tuple[Path, ...], exclude: tuple[Path, ...], stage: Stage, work: Path
 ) -> None:
@@ -73,11 +88,13 @@ def prepare_text(
     rng = random.Random(stage.recipe.seed)
     taught = [" ".join(tokens) for path in conll for tokens in read_conll(path)[0]]
     plain = []
-    taught_size = stage.characters * stage.taught_share / TAUGHT_READS
+    taught_size = stage.characters * stage.taught_share / stage.taught_reads
     plain_size = stage.characters * (1 - stage.taught_share)
     room = taught_size - sum(map(len, taught))
+    reserved = taught_size * NAME_RICH_SHARE * stage.stresses_names
     for raw, joined in sample_sentences(folder, int(taught_size + plain_size), rng):
-        if room > 0 and joined.count(" ") < MAX_TAUGHT_TOKENS:
+        is_wanted = room > reserved or (room > 0 and is_rich_in_names(joined))
+        if is_wanted and joined.count(" ") < MAX_TAUGHT_TOKENS:
             taught.append(joined)
             room -= len(joined)
         else:
@@ -98,8 +115,11 @@ def train_stage(stage: Stage, start_from: Path | str | None, work: Path) -> Lang
         # In a process of its own, so that torch's threads and memory are gone before training.
         teacher = Path(__file__).with_name("teacher.py")
         subprocess.run([sys.executable, teacher, taught, targets], check=True)
+    if stage.stresses_names:
+        write_name_targets(taught, targets, work / "stressed.npy")
+        targets = work / "stressed.npy"
     return train_language_model(
-        [plain, *[taught] * TAUGHT_READS],
+        [plain, *[taught] * stage.taught_reads],
         work / "bubs-en",
         start_from,
         max_characters=stage.characters,
@@ -117,7 +137,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--conll", multiple=True, type=_FILE, help="Training sentences to mix in.")
 @click.option("--exclude", multiple=True, type=_FILE, help="CoNLL sentences never to train on.")
 @click.option("--characters", type=int, help="How many each direction reads in each stage.")
-@click.option("--model", help="A model to train on, with the last stage's recipe alone.")
+@click.option("--model", help="A model to start from, with the last stage's recipe alone.")
 @click.option("--seed", type=int, help="With --model, the seed that draws a new sample of text.")
 @click.option("--work", required=True, type=click.Path(path_type=Path), help="For checkpoints.")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
