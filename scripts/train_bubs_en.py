@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
-from name_targets import write_name_targets
 
 from bubs.files import replacing
 from bubs.models.records import LanguageModel
@@ -26,7 +25,7 @@ RAW_SHARE = 0.14  # Of the plain text.
 # Treebanks split "well-known" in three and segtok does not. The model should know both.
 SPLIT_HYPHENS_SHARE = 0.35
 MAX_TAUGHT_TOKENS = 80
-NAME_RICH_SHARE = 0.25  # Of the taught text, in a stage that stresses names.
+TAUGHT_READS = 3  # Targets cost as much as training does, so their text is read more than once.
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,6 @@ class Stage:
     characters: int
     taught_share: float
     recipe: Recipe
-    taught_reads: int = 3  # Targets cost as much as training does, so their text is read again.
-    stresses_names: bool = False
 
 
 STAGES: tuple[Stage, ...] = (
@@ -46,13 +43,6 @@ STAGES: tuple[Stage, ...] = (
         17_000_000,
         0.7,
         Recipe(tokenizer=None, learning_rate=0.02, teacher_weight=10, batch_rows=128, seed=1),
-    ),
-    Stage(
-        21_000_000,
-        0.6,
-        Recipe(tokenizer=None, learning_rate=0.03, teacher_weight=9, batch_rows=128, seed=2),
-        taught_reads=2,
-        stresses_names=True,
     ),
 )
 
@@ -76,11 +66,6 @@ def sample_sentences(folder: Path, characters: int, rng: random.Random) -> list[
     return sentences
 
 
-def is_rich_in_names(sentence: str) -> bool:
-    tokens = sentence.split()
-    return sum(token[0].isupper() for token in tokens[1:]) >= len(tokens) / 5
-
-
 def prepare_text(
     folder: Path, conll: tuple[Path, ...], exclude: tuple[Path, ...], stage: Stage, work: Path
 ) -> None:
@@ -88,13 +73,11 @@ def prepare_text(
     rng = random.Random(stage.recipe.seed)
     taught = [" ".join(tokens) for path in conll for tokens in read_conll(path)[0]]
     plain = []
-    taught_size = stage.characters * stage.taught_share / stage.taught_reads
+    taught_size = stage.characters * stage.taught_share / TAUGHT_READS
     plain_size = stage.characters * (1 - stage.taught_share)
     room = taught_size - sum(map(len, taught))
-    reserved = taught_size * NAME_RICH_SHARE * stage.stresses_names
     for raw, joined in sample_sentences(folder, int(taught_size + plain_size), rng):
-        is_wanted = room > reserved or (room > 0 and is_rich_in_names(joined))
-        if is_wanted and joined.count(" ") < MAX_TAUGHT_TOKENS:
+        if room > 0 and joined.count(" ") < MAX_TAUGHT_TOKENS:
             taught.append(joined)
             room -= len(joined)
         else:
@@ -115,11 +98,8 @@ def train_stage(stage: Stage, start_from: Path | str | None, work: Path) -> Lang
         # In a process of its own, so that torch's threads and memory are gone before training.
         teacher = Path(__file__).with_name("teacher.py")
         subprocess.run([sys.executable, teacher, taught, targets], check=True)
-    if stage.stresses_names:
-        write_name_targets(taught, targets, work / "stressed.npy")
-        targets = work / "stressed.npy"
     return train_language_model(
-        [plain, *[taught] * stage.taught_reads],
+        [plain, *[taught] * TAUGHT_READS],
         work / "bubs-en",
         start_from,
         max_characters=stage.characters,
