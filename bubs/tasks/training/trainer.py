@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from itertools import tee
 from pathlib import Path
 
@@ -114,7 +113,11 @@ class _Run:
                 total=1, initial=done, bar_format=layout, mininterval=2, disable=not verbose
             ) as bar,
         ):
-            tell = partial(bar.write, file=sys.stderr) if verbose else lambda _: None
+
+            def tell(message: str) -> None:
+                if verbose:
+                    bar.write(message, file=sys.stderr)
+
             if done == 1:
                 tell("This run is at its limit already. Raise the limit to train further.")
             elif progress.characters:
