@@ -1,8 +1,10 @@
 """Train the same tagger with bubs and with Flair; then time Flair's tagger in both.
 
 Files are CoNLL, with a tag for each token, and FILE:START:STOP takes a range of sentences. Both
-get the same language model, head, batches and epochs. Flair trains once with its own optimizer
-and once with bubs's. Training times include embedding the training and development sentences.
+get the same language model, head, dropout, batches and epochs. Flair's projection is always as
+wide as the vectors, so bubs trains with that width, and again with its default. Flair trains once
+with its own optimizer and once with bubs's. Training times include embedding the training and
+development sentences.
 """
 
 import statistics
@@ -50,7 +52,8 @@ def train_with_flair(folder: Path, train: Tagged, dev: Tagged, epochs: int, **op
         corpus.make_label_dictionary(LABEL, add_unk=True),
         LABEL,
         hidden_size=TaggerRecipe.hidden_size,
-        reproject_embeddings=TaggerRecipe.projection_size,
+        locked_dropout=TaggerRecipe.dropout,
+        word_dropout=TaggerRecipe.word_dropout,
     )
     trainer, run = ModelTrainer(tagger, corpus), Path(tempfile.mkdtemp(dir=folder))
     trainer.train(run, max_epochs=epochs, embeddings_storage_mode="cpu", **options)
@@ -93,11 +96,16 @@ def compare_speeds(tagger: Any, path: Path, sentences: list[list[str]]) -> None:
 @takes_experiment
 def main(train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int) -> None:
     flair.logger.setLevel("WARNING")
-    ours, seconds = timed(partial(bubs.Tagger.train, train, dev, model, epochs=epochs))
-    click.echo(f"bubs: {100 * ours.evaluate(test).f1:.2f} after {seconds:.0f} s")
+    language_model = bubs.load_language_model(model)
+    for width in (language_model.dim, TaggerRecipe.projection_size):
+        ours, seconds = timed(
+            partial(bubs.Tagger.train, train, dev, model, epochs=epochs, projection_size=width)
+        )
+        score = ours.evaluate(test).f1
+        click.echo(f"bubs, projecting to {width}: {100 * score:.2f} after {seconds:.0f} s")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        bubs.load_language_model(model).save_flair(folder)
+        language_model.save_flair(folder)
         for name, options in FLAIR_OPTIMIZERS.items():
             theirs, seconds = timed(
                 partial(train_with_flair, folder, train, dev, epochs, **options)
