@@ -17,5 +17,5 @@ def advance(
     /,
 ) -> None: ...
 def multiply(
-    variant: int, left: Array, right: Array, sums: Array, first: int, stop: int, /
+    variant: int, left: Array, right: Array, sums: Array, first: int, stop: int, type: int = 0, /
 ) -> None: ...

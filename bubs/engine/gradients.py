@@ -7,6 +7,7 @@ import numpy as np
 from bubs.arrays import Floats, Integers
 from bubs.engine.engine import Row
 from bubs.engine.kernels import NativeKernel, multiply
+from bubs.engine.reference import Steps
 from bubs.engine.schedule import walk
 from bubs.models.parts import CharacterModel, Recurrent
 
@@ -14,7 +15,14 @@ _SLOPES = 6  # `BUBS_SLOPES` in kernel.h.
 
 
 class LstmPass:
-    """One layer in one direction, over sequences that lie one after another in `inputs`."""
+    """One layer in one direction, over sequences that lie one after another.
+
+    Args:
+        inputs: A row for each item of the sequences or, with `codes`, a table of such rows.
+        codes: Each item's row in `inputs`.
+        compute_type: That of the large products: `"float32"`, or `"int8"`, whose gradients are
+            a few per cent off.
+    """
 
     def __init__(
         self,
@@ -23,48 +31,68 @@ class LstmPass:
         lengths: Sequence[int],
         is_forward: bool,
         threads: int,
+        codes: Integers | None = None,
+        compute_type: str = "float32",
     ) -> None:
-        self._layer, self._inputs, self._threads = layer, inputs, threads
+        self._layer, self._inputs, self._codes = layer, inputs, codes
+        self._threads, self._compute_type = threads, compute_type
         self._way_back = walk(lengths, not is_forward)
-        steps, rows = walk(lengths, is_forward)
-        self._hidden, cell = (_states(len(inputs), layer.units) for _ in range(2))
-        self._slopes = np.empty((len(inputs), _SLOPES, layer.units), np.float32)
+        self._steps, self._rows = steps, rows = walk(lengths, is_forward)
+        self._hidden, cell = (_states(len(rows), layer.units) for _ in range(2))
+        self._slopes = np.empty((len(rows), _SLOPES, layer.units), np.float32)
+        if codes is not None:
+            steps = Steps(steps.starts, steps.parents, codes[steps.addend_rows])
         addends = multiply(inputs, layer.input.kernel, threads, layer.input.bias)
-        NativeKernel(layer, "float32").advance(
+        NativeKernel(layer, compute_type).advance(
             steps, addends, self._hidden, cell, threads, self._slopes
         )
-        self._rows_before = steps.parents[rows - 1]
         self.outputs = self._hidden[rows]
 
     def backward(self, upstream: Floats) -> tuple[Floats, list[Floats]]:
         """Return the gradient of the inputs, and those of Keras's three weights."""
-        layer, (steps, rows) = self._layer, self._way_back
+        layer, threads, (back, rows) = self._layer, self._threads, self._way_back
+        order = back.addend_rows
+        nodes = self._rows[order] - 1  # Where the pass itself had each item.
         to_gates, to_cell = (_states(len(rows), blocks * layer.units) for blocks in (4, 1))
-        NativeKernel(layer, "float32", is_transposed=True).advance(
-            steps, np.ascontiguousarray(upstream), to_gates, to_cell, self._threads, self._slopes
+        NativeKernel(layer, self._compute_type, is_transposed=True).advance(
+            Steps(back.starts, back.parents, nodes),
+            upstream[self._steps.addend_rows],
+            *(to_gates, to_cell, threads, self._slopes),
         )
         # Each weight's gradient is one large product, in the order of the widest array.
-        to_gates, order = to_gates[1:], steps.addend_rows
-        sources = self._inputs[order], self._hidden[self._rows_before[order]]
-        gradients = [
-            *(multiply(each.T, to_gates, self._threads) for each in sources),
-            to_gates.sum(0),
-        ]
-        return multiply(to_gates, layer.input.kernel.T, self._threads)[rows - 1], gradients
+        to_gates, before = to_gates[1:], self._hidden[self._steps.parents[nodes]]
+        to_recurrent = multiply(before.T, to_gates, threads, 0, self._compute_type)
+        if self._codes is None:
+            inputs, places = self._inputs[order], rows - 1
+        else:
+            inputs, places = self._inputs, np.arange(len(self._inputs))
+            to_gates = _summed(to_gates, self._codes[order], len(inputs))
+        gradients = [multiply(inputs.T, to_gates, threads), to_recurrent, to_gates.sum(0)]
+        return multiply(to_gates, layer.input.kernel.T, threads)[places], gradients
 
 
 class CharacterPass:
     """One character model over some rows. `outputs` has a vector for each position read."""
 
-    def __init__(self, model: CharacterModel, rows: Sequence[Row], threads: int) -> None:
+    def __init__(
+        self,
+        model: CharacterModel,
+        rows: Sequence[Row],
+        threads: int,
+        compute_type: str = "float32",
+    ) -> None:
         codes, positions = zip(*rows, strict=True)
         lengths = list(map(len, codes))
-        self._model, self._codes = model, np.concatenate(codes)
+        self._model, self._count = model, sum(lengths)
         firsts = np.cumsum([0, *lengths[:-1]])
         self._reads = np.concatenate(positions) + np.repeat(firsts, list(map(len, positions)))
-        states, self._passes = model.embedding[self._codes], []
+        # The first layer's input term is computed once for each character that occurs.
+        self._used, places = np.unique(np.concatenate(codes), return_inverse=True)
+        states = model.embedding[self._used]
+        self._passes: list[LstmPass] = []
         for layer in model.layers:
-            self._passes.append(LstmPass(layer, states, lengths, True, threads))
+            own = None if self._passes else places
+            self._passes.append(LstmPass(layer, states, lengths, True, threads, own, compute_type))
             states = self._passes[-1].outputs
         self._read = states[self._reads]
         self.outputs = model.projection(self._read) if model.projection else self._read
@@ -75,11 +103,11 @@ class CharacterPass:
         if projection := self._model.projection:
             gradients = [self._read.T @ upstream, upstream.sum(0)]
             upstream = upstream @ projection.kernel.T
-        upstream = _summed(upstream, self._reads, len(self._codes))
+        upstream = _summed(upstream, self._reads, self._count)
         for each in reversed(self._passes):
             upstream, own = each.backward(upstream)
             gradients = own + gradients
-        return [_summed(upstream, self._codes, len(self._model.embedding)), *gradients]
+        return [_summed(upstream, self._used, len(self._model.embedding)), *gradients]
 
 
 def _states(count: int, width: int) -> Floats:
@@ -90,8 +118,10 @@ def _states(count: int, width: int) -> Floats:
 
 def _summed(values: Floats, rows: Integers, count: int) -> Floats:
     total = np.zeros((count, values.shape[1]), np.float32)
-    if len(np.unique(rows)) == len(rows):  # Many times faster.
-        total[rows] = values
-    else:
-        np.add.at(total, rows, values)
+    order = np.argsort(rows, kind="stable")
+    targets, firsts, counts = np.unique(rows[order], return_index=True, return_counts=True)
+    total[targets] = values[order[firsts]]
+    # Many times faster than `np.add.at`, as few rows are named twice, or each is named often.
+    for each in np.flatnonzero(counts > 1):
+        total[targets[each]] = values[order[firsts[each] :][: counts[each]]].sum(0)
     return total

@@ -66,14 +66,20 @@ def make_kernel(layer: Recurrent, compute_type: str) -> "Kernel":
     return NativeKernel(layer, compute_type) if is_native([layer.cell]) else ReferenceKernel(layer)
 
 
-def multiply(left: Floats, right: Floats, threads: int, bias: Floats | float = 0) -> Floats:
-    """Return `left @ right + bias` from the native kernels."""
+def multiply(
+    left: Floats,
+    right: Floats,
+    threads: int,
+    bias: Floats | float = 0,
+    compute_type: str = "float32",
+) -> Floats:
+    """Return `left @ right + bias` from the native kernels, in float32 or int8."""
     sums = np.empty((len(left), right.shape[1]), np.float32)
     variant = _NATIVE_VARIANTS.index(chosen_variant())
 
     def fill(first: int, stop: int) -> None:
         sums[first:stop] = bias
-        _native.multiply(variant, left, right, sums, first, stop)
+        _native.multiply(variant, left, right, sums, first, stop, COMPUTE_TYPES.index(compute_type))
 
     shares = min(threads, 1 + sums.size * len(right) // _PRODUCTS_PER_THREAD)
     bounds = [len(sums) * share // shares for share in range(shares + 1)]

@@ -12,6 +12,8 @@ TARGET_BEGIN("avx2,fma")
 #define TILE_GATES 2
 #define INT8_ZERO_POINT 128
 #define PRODUCT8 product8
+#define LARGER _mm256_max_ps
+#define LESSER _mm256_min_ps
 #include "vectors.h"
 
 /* In assembly, because compilers reorder the intrinsics until the sums no longer fit. */

@@ -23,8 +23,8 @@ typedef enum { BUBS_FLOAT32, BUBS_INT16, BUBS_INT8, BUBS_TYPES } bubs_type;
  * feeds all four gates of `lanes` units, and is laid out as [gate pair][word][gate][lane], so
  * that a product reads it as two streams.
  *
- * A transposed matrix, in float32, takes the gates' gradients to those of the units. In place of
- * four gates, its panels have four runs of `lanes` units. */
+ * A transposed matrix takes the gates' gradients to those of the units. In place of four gates,
+ * its panels have four runs of `lanes` units. */
 typedef struct {
     bubs_type type;
     int is_transposed;
@@ -51,7 +51,9 @@ typedef struct {
     const float *addends; /* [row][gate][unit] */
     float *hidden;        /* [row][unit] */
     float *cell;
-    float *slopes; /* [addend row][slope][unit], or NULL outside training. */
+    /* [row][panel][slope][lane], or NULL outside training. A pass fills its rows in the order of its own,
+     * and against time `addend_rows` finds them. */
+    float *slopes;
 } bubs_steps;
 
 /* Rows of one step, which pass over the matrix together. */
@@ -62,8 +64,10 @@ typedef struct {
     float state_steps[BUBS_MAX_TILES * BUBS_MAX_TILE_ROWS]; /* The real value of an integer 1. */
 } bubs_block;
 
-/* `sums += left @ right`, for some rows. Each operand's strides count floats. */
+/* `sums += left @ right`, for some rows. Each operand's strides count floats. The type is float32,
+ * or int8, to which both operands are then rounded. */
 typedef struct {
+    bubs_type type;
     size_t first_row, stop_row, depth, columns;
     const float *left, *right;
     size_t left_strides[2], right_strides[2];
@@ -107,5 +111,14 @@ static inline size_t bubs_inputs(const bubs_matrix *matrix) {
 /* The largest integer that a state becomes. With int16, the rest of a 32-bit sum's range is left
  * to the weights. */
 #define BUBS_STATE_LIMIT(type) ((type) == BUBS_INT8 ? 127 : 4095)
+
+/* Where int8 products are added in 16 bits, a lane adds up 8 of them: from units 0 and 1, or else
+ * 2 and 3, of four words. States reach 255, so it cannot overflow while the weights of either sign
+ * add up to 128 at most. The limit leaves room for each weight to be rounded up by a half. */
+#define BUBS_GROUP_LIMIT 124.4f
+
+static inline size_t bubs_member_of_group(size_t group, size_t member) {
+    return group / 2 * 16 + group % 2 * 2 + member / 2 * 4 + member % 2;
+}
 
 #endif

@@ -43,7 +43,7 @@ static PyObject *variants(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argum
 
 static PyObject *pack_checked(Py_ssize_t variant, int type, Py_ssize_t units, Py_buffer *kernel,
                               int is_transposed) {
-    if (!bubs_variant_at((size_t)variant) || type < 0 || type >= (is_transposed ? 1 : BUBS_TYPES))
+    if (!bubs_variant_at((size_t)variant) || type < 0 || type >= BUBS_TYPES)
         return refuse("no such variant or type");
     if (units < 1 || units > BUBS_MAX_UNITS || rows_in(kernel, 4, 4 * (size_t)units) != units)
         return refuse("the kernel must be float32 of shape (units, 4 * units), within the limit");
@@ -83,10 +83,11 @@ static PyObject *advance_checked(const packed *self, Py_buffer *buffers, Py_ssiz
     Py_ssize_t entries = rows_in(&buffers[PARENTS], 8, 1);
     Py_ssize_t addends = rows_in(&buffers[ADDENDS], 4, is_transposed ? units : 4 * units);
     Py_ssize_t states = rows_in(&buffers[HIDDEN], 4, bubs_inputs(&self->matrix));
+    Py_ssize_t slopes = rows_in(&buffers[SLOPES], 4, BUBS_SLOPES * units);
     int has_slopes = is_transposed || buffers[SLOPES].buf;
     if (count < 0 || entries < 0 || entries != rows_in(&buffers[ADDEND_ROWS], 8, 1) ||
         states != rows_in(&buffers[CELL], 4, units) ||
-        (has_slopes && addends != rows_in(&buffers[SLOPES], 4, BUBS_SLOPES * units)))
+        (has_slopes && slopes != (is_transposed ? addends : entries)))
         return refuse("the arrays' sizes do not fit each other");
     bubs_steps steps = {(size_t)count,        buffers[STARTS].buf,  buffers[PARENTS].buf,
                         buffers[ADDEND_ROWS].buf, buffers[ADDENDS].buf, buffers[HIDDEN].buf,
@@ -124,8 +125,9 @@ static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 enum { LEFT, RIGHT, SUMS, OPERANDS };
 
-static PyObject *multiply_checked(const bubs_variant *variant, Py_buffer *views, Py_ssize_t first,
-                                  Py_ssize_t stop) {
+static PyObject *multiply_checked(const bubs_variant *variant, int type, Py_buffer *views,
+                                  Py_ssize_t first, Py_ssize_t stop) {
+    if (type != BUBS_FLOAT32 && type != BUBS_INT8) return refuse("a product is float32 or int8");
     for (const Py_buffer *view = views; view < views + OPERANDS; view++)
         if (view->ndim != 2 || strcmp(view->format, "f") || (uintptr_t)view->buf % 4 ||
             (view->strides[0] | view->strides[1]) < 0 || (view->strides[0] | view->strides[1]) % 4)
@@ -134,7 +136,8 @@ static PyObject *multiply_checked(const bubs_variant *variant, Py_buffer *views,
     if (!variant || left->shape[1] != right->shape[0] || sums->shape[0] != left->shape[0] ||
         sums->shape[1] != right->shape[1] || first < 0 || stop > sums->shape[0] || stop < first)
         return refuse("the arrays' sizes do not fit each other");
-    bubs_product product = {first, stop, left->shape[1], right->shape[1], left->buf, right->buf,
+    bubs_product product = {type, first, stop, left->shape[1], right->shape[1], left->buf,
+                            right->buf,
                             {left->strides[0] / 4, left->strides[1] / 4},
                             {right->strides[0] / 4, right->strides[1] / 4}, sums->buf};
     PyThreadState *thread = PyEval_SaveThread();
@@ -145,14 +148,15 @@ static PyObject *multiply_checked(const bubs_variant *variant, Py_buffer *views,
 
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_ssize_t variant, first, stop;
+    int type = BUBS_FLOAT32;
     PyObject *arrays[OPERANDS], *result = NULL;
     Py_buffer views[OPERANDS] = {0};
-    if (PyArg_ParseTuple(arguments, "nOOOnn", &variant, &arrays[LEFT], &arrays[RIGHT],
-                         &arrays[SUMS], &first, &stop) &&
+    if (PyArg_ParseTuple(arguments, "nOOOnn|i", &variant, &arrays[LEFT], &arrays[RIGHT],
+                         &arrays[SUMS], &first, &stop, &type) &&
         !PyObject_GetBuffer(arrays[LEFT], &views[LEFT], PyBUF_RECORDS_RO) &&
         !PyObject_GetBuffer(arrays[RIGHT], &views[RIGHT], PyBUF_RECORDS_RO) &&
         !PyObject_GetBuffer(arrays[SUMS], &views[SUMS], PyBUF_RECORDS | PyBUF_C_CONTIGUOUS))
-        result = multiply_checked(bubs_variant_at((size_t)variant), views, first, stop);
+        result = multiply_checked(bubs_variant_at((size_t)variant), type, views, first, stop);
     for (int index = 0; index < OPERANDS; index++) PyBuffer_Release(&views[index]);
     return result;
 }

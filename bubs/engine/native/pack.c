@@ -37,18 +37,12 @@ static int32_t rounded(float value, float limit) {
     return (int32_t)(value + copysignf(0.5f, value));
 }
 
-/* A 16-bit lane adds up 8 products: from units 0 and 1, or else 2 and 3, of four words. States
- * reach 255, so it cannot overflow while the weights of either sign add up to 128 at most. */
-static size_t member_of_group(size_t group, size_t member) {
-    return group / 2 * 16 + group % 2 * 2 + member / 2 * 4 + member % 2;
-}
-
 static float largest_group_sum(const float *column, size_t length) {
     float largest = 0;
     for (size_t group = 0; group < length / 8; group++) {
         float positive = 0, negative = 0;
         for (size_t member = 0; member < 8; member++) {
-            float weight = column[member_of_group(group, member)];
+            float weight = column[bubs_member_of_group(group, member)];
             positive += larger(weight, 0);
             negative += larger(-weight, 0);
         }
@@ -64,12 +58,13 @@ static float choose_step(const float *column, size_t length, bubs_type type, int
         peak = larger(peak, fabsf(column[unit]));
         total += fabsf(column[unit]);
     }
-    /* Each bound leaves room for every weight to be rounded up by a half. */
-    if (type == BUBS_INT16) {
+    if (!isfinite(total)) return NAN; /* Integers cannot hold it, so their scale does. */
+    if (type == BUBS_INT16) { /* With room for every weight to be rounded up by a half. */
         float room = 0.99f * (float)(INT32_MAX / BUBS_STATE_LIMIT(type)) - (float)length / 2;
         return larger(peak / INT16_MAX, total / room);
     }
-    return larger(peak / INT8_MAX, in_16_bits ? largest_group_sum(column, length) / 124.4f : 0);
+    float group_sum = in_16_bits ? largest_group_sum(column, length) : 0;
+    return larger(peak / INT8_MAX, group_sum / BUBS_GROUP_LIMIT);
 }
 
 /* Turns an output's weights into words in place, and returns the sum of the integers. */
@@ -108,7 +103,7 @@ int bubs_pack(bubs_matrix *matrix, const bubs_variant *variant, bubs_type type, 
         size_t gate = block % 4, first = block / 4 * lanes;
         memset(columns, 0, lanes * stride * sizeof *columns);
         for (size_t lane = 0; is_transposed && lane < lanes && block * lanes + lane < units; lane++)
-            memcpy(columns + lane * stride, kernel + (block * lanes + lane) * length, length * 4);
+            memcpy(columns + lane * stride, kernel + (block * lanes + lane) * 4 * units, 16 * units);
         for (size_t unit = 0; !is_transposed && unit < units; unit++)
             for (size_t lane = 0; lane < lanes && first + lane < units; lane++)
                 columns[lane * stride + unit] = kernel[(unit * 4 + gate) * units + first + lane];

@@ -1,72 +1,135 @@
 /* A plain matrix product on the step's tiles, for training. NumPy's would leave threads spinning
- * on the cores that the next step, and the Keras backend, need. */
+ * on the cores that the next step, and the Keras backend, need. It also has no int8. */
 
-enum { DEPTH = 256, HEIGHT = 64 * TILE_ROWS, WIDTH = 4 * LANES };
+enum { DEPTH = 256, WIDTH = 4 * LANES, TILES_BYTES = 64 * TILE_ROWS * DEPTH * 4 };
+enum { MOST_ROWS = TILES_BYTES / DEPTH };
+
+/* Some levels of both operands, as the kernels read them. In int8, each row and each column has a
+ * scale of its own in every slice, so that a few large values spoil little. */
+typedef struct {
+    size_t level, depth, words;
+    floats columns[4 * DEPTH];
+    ints panel[DEPTH], offsets[4];
+    floats scales[4];
+    word tiles[TILES_BYTES / 4], scratch[DEPTH];
+    float rows[TILE_ROWS][DEPTH], row_steps[MOST_ROWS];
+} slice;
 
 static size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
 
-static void pack_panel(const bubs_product *product, size_t level, size_t depth, size_t column,
-                       float *panel) {
+/* Copies a panel's columns as [run pair][level][run][lane], with zeros beyond the matrix. */
+static void pack_columns(const bubs_product *product, size_t column, slice *slice) {
     size_t down = product->right_strides[0], across = product->right_strides[1];
     size_t width = at_most(product->columns - column, WIDTH), half = WIDTH / 2;
-    const float *source = product->right + level * down + column * across;
+    size_t levels = slice->words << product->type;
+    const float *source = product->right + slice->level * down + column * across;
+    float *panel = (float *)slice->columns;
+    if (width < WIDTH || slice->depth < levels) memset(panel, 0, levels * WIDTH * sizeof(float));
     if (width == WIDTH && across == 1) {
-        for (size_t index = 0; index < depth; index++, source += down) {
+        for (size_t index = 0; index < slice->depth; index++, source += down) {
             memcpy(panel + index * half, source, half * sizeof(float));
-            memcpy(panel + (depth + index) * half, source + half, half * sizeof(float));
+            memcpy(panel + (levels + index) * half, source + half, half * sizeof(float));
         }
         return;
     }
-    for (size_t lane = 0; lane < WIDTH; lane++) {
-        float *target = panel + lane / half * depth * half + lane % half;
-        for (size_t index = 0; index < depth; index++)
-            target[index * half] = lane < width ? source[index * down + lane * across] : 0;
+    for (size_t lane = 0; lane < width; lane++) {
+        float *target = panel + lane / half * levels * half + lane % half;
+        for (size_t index = 0; index < slice->depth; index++)
+            target[index * half] = source[index * down + lane * across];
     }
 }
 
-static void pack_tiles(const bubs_product *product, size_t top, size_t height, size_t level,
-                       size_t depth, float *tiles) {
+/* Does to a run of columns what pack.c does to a recurrent matrix, with a column in each lane. */
+static void round_columns(slice *slice, size_t run) {
+    const floats *values = slice->columns + run / 2 * 8 * slice->words + run % 2;
+    floats step = {0}, spoilt = {0};
+    for (size_t group = 0; group < slice->words / 2; group++) {
+        floats sum = {0}, size = {0}, peak = {0};
+        UNROLLED for (size_t member = 0; member < 8; member++) {
+            floats value = values[2 * bubs_member_of_group(group, member)];
+            sum += value;
+            size += magnitude(value);
+            peak = larger(peak, magnitude(value));
+        }
+        floats group_sum = (size + magnitude(sum)) * (0.5f / BUBS_GROUP_LIMIT);
+        step = larger(step, peak * (1.0f / INT8_MAX));
+        if (SUMS_IN_16_BITS) step = larger(step, group_sum);
+        spoilt += size * 0.0f; /* NaN, if any value is not finite. */
+    }
+    floats inverse = choose(step > splat(1e-30f), 1.0f / step, splat(0)), total = {0};
+    ints *words = slice->panel + run / 2 * 2 * slice->words + run % 2;
+    for (size_t index = 0; index < slice->words; index++) {
+        unsigned_ints packed = {0};
+        UNROLLED for (int byte = 0; byte < 4; byte++) {
+            floats shifted = values[2 * (4 * index + byte)] * inverse + 12582912.0f;
+            packed |= ((unsigned_ints)shifted & 255) << 8 * byte;
+            total += shifted - 12582912.0f;
+        }
+        words[2 * index] = (ints)packed;
+    }
+    slice->scales[run] = step + spoilt;
+    total = choose(spoilt == splat(0), total, splat(0));
+    slice->offsets[run] = __builtin_convertvector(total, ints) * INT8_ZERO_POINT;
+}
+
+static void pack_tiles(const bubs_product *product, size_t top, size_t height, slice *slice) {
     size_t down = product->left_strides[0], across = product->left_strides[1];
     for (size_t row = 0; row < height; row += TILE_ROWS) {
-        const float *source = product->left + (top + row) * down + level * across;
-        for (size_t index = 0; index < depth; index++)
-            UNROLLED for (size_t at = 0; at < TILE_ROWS; at++)
-                *tiles++ = row + at < height ? source[at * down + index * across] : 0;
+        const float *source = product->left + (top + row) * down + slice->level * across;
+        size_t rows = at_most(height - row, TILE_ROWS);
+        for (size_t index = 0; across != 1 && index < slice->depth; index++)
+            for (size_t at = 0; at < rows; at++)
+                slice->rows[at][index] = source[at * down + index * across];
+        for (size_t at = 0; at < rows; at++)
+            slice->row_steps[row + at] =
+                prepare_row(product->type, slice->depth, slice->words,
+                            across == 1 ? source + at * down : slice->rows[at], slice->scratch,
+                            slice->tiles + row * slice->words + at);
     }
 }
 
-static void add_tile(const bubs_product *product, size_t row, size_t rows, size_t column,
-                     const float *tile, const float *panel, size_t depth) {
+static void add_tile(const bubs_product *product, size_t top, size_t row, size_t rows,
+                     size_t column, slice *slice) {
     size_t stride = product->columns, width = at_most(stride - column, WIDTH);
-    float *target = product->sums + row * stride + column;
+    float *target = product->sums + (top + row) * stride + column;
+    const ints *panel = product->type == BUBS_INT8 ? slice->panel : (ints *)slice->columns;
+    bubs_matrix matrix = {.type = product->type,
+                          .scales = (float *)slice->scales,
+                          .offsets = (int32_t *)slice->offsets};
     ints sums[TILE_ROWS][4];
     for (size_t at = 0; at < rows; at++)
         for (size_t lane = 0; lane < width; lane += 16)
             __builtin_prefetch(target + at * stride + lane, 1);
-    tile_product(BUBS_FLOAT32, rows, (const word *)tile, (const ints *)panel, depth, sums);
-    for (size_t at = 0; at < rows; at++, target += stride)
-        for (size_t lane = 0; lane < width; lane += LANES) {
+    tile_product(product->type, rows, slice->tiles + row * slice->words, panel, slice->words, sums);
+    for (size_t at = 0; at < rows; at++, target += stride) {
+        floats real[4];
+        scale_sums(&matrix, 0, slice->row_steps[row + at], sums[at], real);
+        UNROLLED for (size_t lane = 0; lane < WIDTH; lane += LANES) {
+            if (lane >= width) break;
             size_t count = at_most(width - lane, LANES);
-            store(target + lane, load(target + lane, count) + (floats)sums[at][lane / LANES], count);
+            store(target + lane, load(target + lane, count) + real[lane / LANES], count);
         }
+    }
 }
 
 static int multiply(const bubs_product *product) {
-    float *panel = bubs_allocate((WIDTH + HEIGHT) * DEPTH * sizeof(float));
-    if (!panel) return -1;
-    float *tiles = panel + WIDTH * DEPTH;
-    for (size_t top = product->first_row; top < product->stop_row; top += HEIGHT)
-        for (size_t level = 0; level < product->depth; level += DEPTH) {
-            size_t height = at_most(product->stop_row - top, HEIGHT);
-            size_t depth = at_most(product->depth - level, DEPTH);
-            pack_tiles(product, top, height, level, depth, tiles);
+    slice *slice = bubs_allocate(sizeof *slice);
+    if (!slice) return -1;
+    size_t most_rows = product->type == BUBS_INT8 ? MOST_ROWS : MOST_ROWS / 4;
+    for (size_t top = product->first_row; top < product->stop_row; top += most_rows)
+        for (slice->level = 0; slice->level < product->depth; slice->level += DEPTH) {
+            size_t height = at_most(product->stop_row - top, most_rows);
+            slice->depth = at_most(product->depth - slice->level, DEPTH);
+            slice->words = product->type == BUBS_INT8 ? (slice->depth + 15) / 16 * 4 : slice->depth;
+            pack_tiles(product, top, height, slice);
             for (size_t column = 0; column < product->columns; column += WIDTH) {
-                pack_panel(product, level, depth, column, panel);
+                pack_columns(product, column, slice);
+                for (size_t run = 0; run < 4 && product->type == BUBS_INT8; run++)
+                    round_columns(slice, run);
                 for (size_t row = 0; row < height; row += TILE_ROWS)
-                    add_tile(product, top + row, at_most(height - row, TILE_ROWS), column,
-                             tiles + row * depth, panel, depth);
+                    add_tile(product, top, row, at_most(height - row, TILE_ROWS), column, slice);
             }
         }
-    free(panel);
+    free(slice);
     return 0;
 }

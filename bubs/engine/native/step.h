@@ -77,12 +77,11 @@ static __attribute__((noinline)) void tile_product(bubs_type type, size_t rows, 
 
 /* Writes a state into its column of a tile, and returns the real value of one integer step. The
  * scale follows each row's own peak, so that a state of tiny numbers keeps its precision. */
-static float prepare_row(const bubs_matrix *matrix, const float *state, word *scratch,
-                         word *column) {
-    size_t units = bubs_inputs(matrix);
+static float prepare_row(bubs_type type, size_t units, size_t words, const float *state,
+                         word *scratch, word *column) {
     float step = 1;
-    memset(scratch, 0, matrix->words * 4);
-    if (matrix->type == BUBS_FLOAT32) {
+    memset(scratch, 0, words * 4);
+    if (type == BUBS_FLOAT32) {
         memcpy(scratch, state, units * 4);
     } else {
         /* Floats without their signs compare as integers do, and that loop can be vectorized. */
@@ -93,47 +92,64 @@ static float prepare_row(const bubs_matrix *matrix, const float *state, word *sc
         }
         float peak;
         memcpy(&peak, &peak_bits, 4);
-        step = peak / BUBS_STATE_LIMIT(matrix->type);
+        step = peak / BUBS_STATE_LIMIT(type);
         float inverse = peak > 1e-30f ? 1 / step : 0;
         for (size_t unit = 0; unit < units; unit++) {
             float shifted = state[unit] * inverse + 12582912.0f;
             uint32_t bits;
             memcpy(&bits, &shifted, 4);
             uint16_t half = (uint16_t)bits;
-            if (matrix->type == BUBS_INT8)
+            if (type == BUBS_INT8)
                 ((uint8_t *)scratch)[unit] = (uint8_t)(bits + INT8_ZERO_POINT);
             else
                 memcpy((char *)scratch + 2 * unit, &half, 2);
         }
     }
-    for (size_t index = 0; index < matrix->words; index++)
-        column[index * TILE_ROWS] = scratch[index];
+    for (size_t index = 0; index < words; index++) column[index * TILE_ROWS] = scratch[index];
     return step;
+}
+
+/* Turns one row's sums in one panel into real numbers. */
+INLINE void scale_sums(const bubs_matrix *matrix, size_t panel, float state_step,
+                       const ints sums[4], floats real[4]) {
+    UNROLLED for (size_t gate = 0; gate < 4; gate++) {
+        real[gate] = (floats)sums[gate];
+        if (matrix->type != BUBS_FLOAT32) {
+            ints offset = ((const ints *)matrix->offsets)[panel * 4 + gate];
+            floats scale = ((const floats *)matrix->scales)[panel * 4 + gate] * state_step;
+            real[gate] = __builtin_convertvector(sums[gate] - offset, floats) * scale;
+        }
+    }
 }
 
 #include "slopes.h"
 
-/* From one row's sums in one panel to its new states. */
-INLINE void update(const bubs_matrix *matrix, const bubs_steps *steps, size_t row, size_t panel,
-                   const ints sums[4], float state_step, size_t count) {
-    size_t units = matrix->units, first = panel * LANES, entry = row - (size_t)steps->starts[0];
-    const float *addend = steps->addends + (size_t)steps->addend_rows[entry] * 4 * units + first;
-    floats gates[4];
-    UNROLLED for (size_t gate = 0; gate < 4; gate++) {
-        floats sum = (floats)sums[gate];
-        if (matrix->type != BUBS_FLOAT32) {
-            ints offset = ((const ints *)matrix->offsets)[panel * 4 + gate];
-            floats scale = ((const floats *)matrix->scales)[panel * 4 + gate] * state_step;
-            sum = __builtin_convertvector(sums[gate] - offset, floats) * scale;
+/* From a tile's sums in one panel to its new states. Each stage is a long chain of operations that
+ * wait for each other, so all rows go through one before the next, and their chains overlap. */
+INLINE void update(size_t units, const bubs_steps *steps, size_t top, size_t rows, size_t first,
+                   floats sums[][4], size_t count) {
+    size_t entry = top - (size_t)steps->starts[0];
+    floats growths[TILE_ROWS][4], before[TILE_ROWS], cells[TILE_ROWS];
+    for (size_t row = 0; row < rows; row++) {
+        const float *addend = steps->addends + (size_t)steps->addend_rows[entry + row] * 4 * units;
+        UNROLLED for (size_t gate = 0; gate < 4; gate++) {
+            floats sum = load(addend + gate * units + first, count) + sums[row][gate];
+            growths[row][gate] = expm1_clamped(sum * (gate == 2 ? 2.0f : -1.0f));
         }
-        gates[gate] = load(addend + gate * units, count) + sum;
     }
-    floats before = load(steps->cell + (size_t)steps->parents[entry] * units + first, count);
-    floats cell = before / (expm1_clamped(-gates[1]) + 2.0f) + gated_tanh(gates[0], gates[2]);
-    if (steps->slopes)
-        keep_slopes(slopes_at(steps, units, entry) + first, units, gates, before, cell, count);
-    store(steps->cell + row * units + first, cell, count);
-    store(steps->hidden + row * units + first, gated_tanh(gates[3], cell), count);
+    for (size_t row = 0; row < rows; row++) {
+        const floats *growth = growths[row];
+        before[row] = load(steps->cell + (size_t)steps->parents[entry + row] * units + first, count);
+        cells[row] = before[row] / (growth[1] + 2.0f) + gated_tanh(growth[0], growth[2]);
+        store(steps->cell + (top + row) * units + first, cells[row], count);
+    }
+    for (size_t row = 0; row < rows; row++) cells[row] = expm1_clamped(cells[row] + cells[row]);
+    for (size_t row = 0; row < rows; row++)
+        store(steps->hidden + (top + row) * units + first, gated_tanh(growths[row][3], cells[row]),
+              count);
+    for (size_t row = 0; row < rows && steps->slopes; row++)
+        keep_slopes(slopes_at(steps, units, entry + row, first), growths[row], before[row],
+                    cells[row], count);
 }
 
 /* Asks early for what `update` will touch: a few scattered lines for each row. */
@@ -144,6 +160,8 @@ INLINE void prefetch_row(const bubs_steps *steps, size_t units, size_t row, size
     __builtin_prefetch(steps->cell + (size_t)steps->parents[entry] * units + first);
     __builtin_prefetch(steps->cell + row * units + first, 1);
     __builtin_prefetch(steps->hidden + row * units + first, 1);
+    for (size_t at = 0; steps->slopes && at < BUBS_SLOPES * LANES; at += 16)
+        __builtin_prefetch(slopes_at(steps, units, entry, first) + at, 1);
 }
 
 static void prepare(const bubs_matrix *matrix, const bubs_steps *steps, bubs_block *block) {
@@ -152,7 +170,8 @@ static void prepare(const bubs_matrix *matrix, const bubs_steps *steps, bubs_blo
     for (size_t row = 0; row < block->rows; row++) {
         const float *state = steps->hidden + (size_t)parents[row] * bubs_inputs(matrix);
         word *column = tiles + row / TILE_ROWS * TILE_ROWS * matrix->words + row % TILE_ROWS;
-        block->state_steps[row] = prepare_row(matrix, state, block->words, column);
+        block->state_steps[row] =
+            prepare_row(matrix->type, bubs_inputs(matrix), matrix->words, state, block->words, column);
     }
 }
 
@@ -165,24 +184,31 @@ static void compute(const bubs_matrix *matrix, const bubs_steps *steps, const bu
     for (size_t top = 0; top < rows; top += TILE_ROWS) {
         size_t height = rows - top < TILE_ROWS ? rows - top : TILE_ROWS;
         ints sums[TILE_ROWS][4];
-        for (size_t row = top; row < top + height && !matrix->is_transposed; row++)
-            prefetch_row(steps, units, first + row, panel * LANES);
-        tile_product(matrix->type, height, tiles + top * words, weights, words, sums);
         for (size_t row = top; row < top + height; row++)
             if (matrix->is_transposed)
-                update_gradients(units, steps, first + row, panel, sums[row - top]);
+                prefetch_gradients(units, steps, first + row, panel);
             else
-                update(matrix, steps, first + row, panel, sums[row - top], block->state_steps[row],
-                       count);
+                prefetch_row(steps, units, first + row, panel * LANES);
+        tile_product(matrix->type, height, tiles + top * words, weights, words, sums);
+        floats real[TILE_ROWS][4];
+        for (size_t row = 0; row < height; row++)
+            scale_sums(matrix, panel, block->state_steps[top + row], sums[row], real[row]);
+        if (matrix->is_transposed)
+            for (size_t row = 0; row < height; row++)
+                update_gradients(units, steps, first + top + row, panel, real[row]);
+        else if (count == LANES)
+            update(units, steps, first + top, height, panel * LANES, real, LANES);
+        else
+            update(units, steps, first + top, height, panel * LANES, real, count);
     }
 }
-
-#include "product.h"
 
 #ifndef PRODUCT8
 #define SUMS_IN_16_BITS 0
 #else
 #define SUMS_IN_16_BITS 1
 #endif
+#include "product.h"
+
 const bubs_variant VARIANT = {NAME,    LANES,   TILE_ROWS, INT8_ZERO_POINT, SUMS_IN_16_BITS,
                               prepare, compute, multiply};
