@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bubs.arrays import Array, Floats, Integers
-from bubs.errors import ModelFileError
+from bubs.errors import InputFileError, ModelFileError
 from bubs.files import PathLike
 from bubs.models.parts import checked_array
 from bubs.readers.word_vectors import read_vector_rows
@@ -51,10 +51,25 @@ def checked_words(rows: dict[str, int], arrays: Mapping[str, Array], name: str) 
 
 
 def read_word_vectors(path: PathLike, encoding: str | None = None) -> WordVectors:
-    """Read a text file of GloVe's or word2vec's, by default as UTF-8. Unknown words get zeros."""
+    """Read a table of word vectors, to pass as `word_vectors=`. Unknown words get zeros.
+
+    Args:
+        path: A file as GloVe, word2vec or fastText publish them: text or word2vec's binary layout,
+            plain, compressed or zipped. `"glove.6B.zip/glove.6B.50d.txt"` names one of several.
+        encoding: The words' encoding, by default UTF-8.
+
+    Returns:
+        The table. Its `dim` is its width, and `look_up(tokens)` returns their vectors.
+
+    Raises:
+        FileNotFoundError: There is no such file.
+        InputFileError: The file holds no table. A few broken rows only get a warning.
+    """
     rows: dict[str, int] = {}
     vectors: list[Floats] = []
     for word, vector in read_vector_rows(path, encoding):
         rows.setdefault(word, len(vectors))
         vectors.append(vector)
+    if not vectors:
+        raise InputFileError(f"{path} holds no word vectors.")
     return WordVectors(rows, np.stack([*vectors, np.zeros_like(vectors[0])]))

@@ -1,19 +1,21 @@
 """CoNLL files as they come: two columns, CoNLL-2000 to -2012, CoNLL-U and their relatives."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
 from bubs.errors import InputFileError, warn
 from bubs.files import PathLike
-from bubs.readers.conll_layout import ROW_ID, Cells, Layout, is_header, usual_width
+from bubs.readers.conll_layout import ROW_ID, Cells, Layout, find_layout, is_header
 from bubs.readers.decoding import read_lines
-from bubs.tags.schemes import PLAIN, are_brackets, from_brackets
+from bubs.tags.schemes import PLAIN, TagScheme, are_brackets, from_brackets
 
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _COLUMN_NAMES = re.compile(r"#\s*global\.columns\s*=(.*)")
 _COMMENT = re.compile(r"#+(\s|begin |end )|#\S+\s*=")
+_SURE_COMMENT = re.compile(r"(# ?\S+( \S+)? = |#(begin|end) doc)[^\t]*")
 _HASHTAG = re.compile(r"#+[^#\s]\S*")
 _QUOTED = {'""""': '"', '","': ","}  # As spreadsheets save these two tokens.
 _LONG_SENTENCE = 1000
@@ -32,150 +34,210 @@ def read_conll(
     tag_column: int | None = None,
     encoding: str | None = None,
 ) -> tuple[list[list[str]], list[list[str]]]:
-    """Return a file's sentences and their tags.
+    """Read a CoNLL file, which has a row per token and a blank line after each sentence.
 
-    Columns count from 0. By default the token is the first column that does not number the rows.
-    The tag is CoNLL-U's universal part of speech, or else a column of span tags, or else the
-    last column (in numbered rows, the third). docs/text.md has the details.
+    Columns that you do not choose are taken from the file's header, or else from a standard layout
+    such as CoNLL-U. Failing those, the token is the first column that does not number the rows,
+    and the tag is in a column of span tags, or else in the last (in numbered rows, the third). A
+    warning says so if other columns could have been meant.
+
+    Args:
+        path: The file, which may be compressed.
+        token_column: The column of the tokens, counted from 0.
+        tag_column: The column of the tags, counted from 0.
+        encoding: The file's encoding. By default it is detected.
+
+    Returns:
+        Two lists with an entry per sentence: its tokens, and their tags.
+
+    Raises:
+        InputFileError: A row lacks its token or its tag. The message names the line.
     """
-    pairs = list(iterate_conll(path, token_column, tag_column, encoding, sampled=None))
-    sentences, tags = [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
-    if tag_column is None and pairs and sentences == tags:
+    layout, sentences = _read(path, token_column, tag_column, encoding, None)
+    pairs = list(sentences)
+    tokens, tags = [each for each, _ in pairs], [each for _, each in pairs]
+    if layout and tag_column is None and tokens == tags:
         raise InputFileError(
             f"{path} has no column of tags beside its tokens. Separate columns by tabs or spaces."
         )
+    if layout and layout.others:
+        shown = (
+            f"{at} ({', '.join(tag[:20] for tag, _ in layout.values[at].most_common(3))})"
+            for at in sorted([layout.tag_column, *layout.others])
+        )
+        warn(
+            f"{path} may have its tags in column {' or '.join(shown)}. Column {layout.tag_column} "
+            "is taken, counting from 0. Choose with `tag_column=`."
+        )
     if are_brackets(set(chain(*tags))):
         tags = list(map(from_brackets, tags))
-    return sentences, tags
+    return tokens, _from_attributes(tags)
 
 
-def iterate_conll(
-    path: PathLike,
-    token_column: int | None,
-    tag_column: int | None,
-    encoding: str | None,
-    sampled: int | None = 50,
-) -> Iterator[tuple[list[str], list[str]]]:
-    """Yield each sentence's tokens and tags. The first `sampled` sentences decide the layout."""
+def conll_tokens(path: PathLike, encoding: str | None, sampled: int) -> Iterator[list[str]]:
+    """Yield each sentence's tokens. The first `sampled` sentences decide the layout."""
+    return (tokens for tokens, _ in _read(path, None, None, encoding, sampled)[1])
+
+
+def _read(
+    path: PathLike, token: int | None, tag: int | None, encoding: str | None, sampled: int | None
+) -> tuple[Layout | None, Iterator[tuple[list[str], list[str]]]]:
     names: Cells = []
     blocks = _blocks(path, encoding, names)
     sample = list(islice(blocks, sampled))
-    if not sample:
-        return
     rows = list(chain(*sample))
     plain = [row for row in rows if not row.cells[0].startswith("#")]
+    header = None
+    if plain and is_header(plain[0].cells, [[row.cells for row in block] for block in sample]):
+        names = header = plain[0].cells
+        plain, rows = ([row for row in each if row.cells != header] for each in (plain, rows))
+        warn(f"{path}: {' '.join(header)!r:.80} is taken as a header, and skipped.")
+    if not rows:
+        return None, iter(())
     plain = plain or [row for row in rows if "\t" in row.line] or rows[:1]
-    width = usual_width([row.cells for row in plain])
-    has_tabs = any("\t" in row.line for row in plain)
-    layout = Layout.of([_cells(row, {width}) for row in plain], names, token_column, tag_column)
-    if token_column is None and "ID" in names and "FORM" not in names and names[1][:3] == "UP:":
+    width = _usual_width(plain)
+    whole = [cells for row in plain if len(cells := _cells(row, width)) == width]
+    layout = find_layout(whole, names, token, tag)
+    if token is None and "ID" in names and "FORM" not in names and names[-1][:3] == "UP:":
         raise InputFileError(f"{path} has no column of tokens, only {', '.join(names)}.")
     for column in (layout.token_column, layout.tag_column):
         if not -width <= column < (most := max(len(row.cells) for row in plain)):
             raise InputFileError(f"{path} has columns 0 to {most - 1}, but not {column}.")
+    reader = _Reader(path, layout, tag is not None, any("\t" in row.line for row in plain))
+    kept = ([row for row in block if row.cells != header] for block in chain(sample, blocks))
+    return layout, (pair for pair in map(reader.sentence, filter(None, kept)) if pair[0])
 
-    has_ranges = layout.is_numbered and any(row.cells[0].isdigit() for row in plain)
-    is_warned = False
-    for block in chain(sample, blocks):
-        tokens: list[str] = []
-        tags: list[str] = []
-        widths = {width, usual_width([row.cells for row in block])}
+
+class _Reader:
+    """Takes each row's token and tag, once the layout is known."""
+
+    def __init__(self, path: PathLike, layout: Layout, is_chosen: bool, has_tabs: bool) -> None:
+        self._path, self._layout, self._is_chosen, self._has_tabs = (
+            path,
+            layout,
+            is_chosen,
+            has_tabs,
+        )
+        self._width = len(layout.values)
+        self._tags = layout.values[min(layout.tag_column, self._width - 1)]
+        self._scheme = TagScheme.of(self._tags)
+        self._has_ranges = layout.is_numbered and any(map(str.isdigit, layout.values[0]))
+        self._is_last = layout.tag_column == self._width - 1 and not is_chosen
+
+    def sentence(self, block: list[_Row]) -> tuple[list[str], list[str]]:
+        # In some layouts each sentence adds columns of its own at the end.
+        width = _usual_width(block) if self._width >= 10 else self._width
+        pairs: list[tuple[str, str]] = []
         for row in block:
-            cells = _cells(row, widths if layout.width > 3 else {width})
-            if has_ranges and _RANGE_OR_EMPTY_NODE.fullmatch(cells[0]):
+            cells = _cells(row, width)
+            if self._has_ranges and _RANGE_OR_EMPTY_NODE.fullmatch(cells[0]):
                 continue
-            pair = _token_and_tag(cells, layout, is_chosen=tag_column is not None)
-            if cells[0].startswith("#") and _is_comment(row, pair, layout, has_tabs, not tokens):
+            pair = self._pair(cells, len(cells) - max(width, min(self._width, 10)))
+            if cells[0].startswith("#") and self._is_comment(row, pair, not pairs):
                 continue
             if pair is None:
                 raise InputFileError(
-                    f"{path}, line {row.number}: {len(cells)} columns, and no token and tag "
-                    f"where the other rows, of {width}, have them."
+                    f"{self._path}, line {row.number}: {len(row.cells)} columns, and no token and "
+                    f"tag where the other rows, of {self._width}, have them."
                 )
-            tokens.append(pair[0])
-            tags.append(pair[1])
-        if len(tokens) > _LONG_SENTENCE and not is_warned:
-            is_warned = True
+            pairs.append(pair)
+        if len(pairs) > _LONG_SENTENCE:
             warn(
-                f"{path}, line {block[0].number}: {len(tokens):,} tokens follow with no blank "
+                f"{self._path}, line {block[0].number}: {len(pairs):,} tokens follow with no blank "
                 "line, and are read as one sentence. Put a blank line after each sentence."
             )
-        if tokens:
-            yield tokens, tags
+        return [token for token, _ in pairs], [tag for _, tag in pairs]
+
+    def _pair(self, cells: Cells, extra: int) -> tuple[str, str] | None:
+        """Return a row's token and tag. One with `extra` cells must have just one reading."""
+        values, is_numbered, at, column, _ = self._layout
+        token, tag = (
+            cells[each] if -len(cells) <= each < len(cells) else "" for each in (at, column)
+        )
+        if extra and at + 1 < len(cells) and 0 <= column + extra < len(cells) and column > at:
+            fits, moved = self._is_tag(tag), cells[column + extra]
+            if moved in self._tags and not fits and not self._is_chosen:
+                # The gap lies before the tag, and the cell beside the token shows on which side.
+                beside = values[at + 1] if at + 1 < column else ()
+                is_sure = cells[at + 1] in beside if extra > 0 else token not in beside
+                return (token, moved) if is_sure and beside and self._is_last else None
+            is_doubtful = (
+                self._is_tag(moved) if fits else self._scheme.name != PLAIN or self._is_last
+            )
+            if is_doubtful and not self._is_chosen and (self._is_last or not fits):
+                return None
+        is_stray = is_numbered and not ROW_ID.fullmatch(cells[0])
+        return (token, tag) if token and tag.strip() and not is_stray else None
+
+    def _is_tag(self, cell: str) -> bool:
+        return cell in self._tags or (self._scheme.name != PLAIN != TagScheme.of([cell]).name)
+
+    def _is_comment(self, row: _Row, pair: tuple[str, str] | None, is_first: bool) -> bool:
+        """Tell a comment from a row whose token is `#` or a hashtag."""
+        if self._layout.is_numbered or (self._layout.token_column and pair is None):
+            return True
+        if pair is None or row.cells[2:3] == ["="]:
+            return is_first or bool(_COMMENT.match(row.line))
+        if self._has_tabs and "\t" not in row.line:
+            return pair[1] not in self._tags
+        has_prefixes = any(kind not in ("", tag) for tag, (_, kind) in self._scheme.parts.items())
+        signs = [has_prefixes, not self._has_tabs]
+        # A hashtag's tag may be one that no other token has.
+        is_doubtful = all(signs) if _HASHTAG.fullmatch(row.cells[0]) else any(signs)
+        is_bare = not has_prefixes and self._tags.keys() != {"O"} and not pair[1].islower()
+        return (
+            is_first and is_doubtful and self._width > 1 and not (is_bare or self._is_tag(pair[1]))
+        )
 
 
-def _token_and_tag(cells: Cells, layout: Layout, *, is_chosen: bool) -> tuple[str, str] | None:
-    """Return what a row has in the two columns, unless it lacks them or they may have shifted."""
-    token, tag = layout.token_column, layout.tag_column
-    is_ragged, is_last = len(cells) != layout.width, tag == layout.width - 1 and not is_chosen
-    if is_last and token + 1 < len(cells) < layout.width:
-        tag = -1  # A column between the two is missing, as on a few rows of CoNLL-2002.
-    if not all(-len(cells) <= column < len(cells) for column in (token, tag)):
-        return None
-    if not cells[tag].strip() or (layout.is_numbered and not ROW_ID.fullmatch(cells[0])):
-        return None
-    if is_ragged and not is_chosen:
-        is_two_rows = len(cells) == 2 * layout.width and layout.is_span_tag(cells[-1])
-        is_plain = layout.scheme.name == PLAIN
-        is_known = cells[tag] in layout.scheme.parts if tag < 0 else layout.is_span_tag(cells[tag])
-        if is_last if is_plain else is_two_rows or not is_known:
-            return None
-    return cells[token], cells[tag]
+def _usual_width(rows: list[_Row]) -> int:
+    """Return the commonest number of cells, and of two that tie, the larger."""
+    widths = Counter(len(row.cells) for row in rows if row.line[0] != "#") or {
+        len(rows[0].cells): 1
+    }
+    return max(widths, key=lambda width: (widths[width], width))
 
 
-def _is_comment(
-    row: _Row, pair: tuple[str, str] | None, layout: Layout, has_tabs: bool, is_first: bool
-) -> bool:
-    """Tell a comment from a row whose token is `#` or a hashtag."""
-    if layout.is_numbered or (layout.token_column and pair is None):
-        return True
-    if pair is None or row.cells[2:3] == ["="]:
-        return is_first or bool(_COMMENT.match(row.line))
-    if has_tabs and "\t" not in row.line:
-        return pair[1] not in layout.known_tags
-    is_doubtful = layout.has_prefixes or not has_tabs
-    if _HASHTAG.fullmatch(row.cells[0]):  # Its tag may be one that no other token has.
-        is_doubtful = layout.has_prefixes and not has_tabs
-    return is_first and is_doubtful and layout.width > 1 and not layout.could_be_tag(pair[1])
-
-
-def _cells(row: _Row, widths: set[int]) -> Cells:
+def _cells(row: _Row, width: int) -> Cells:
     """Count blank cells too, where the row is then as wide as others: a space can be a token."""
-    if len(row.cells) in widths:
+    if len(row.cells) == width:
         return row.cells
     if "\t" in row.line:
         exact = [cell.strip(" ") or cell for cell in row.line.rstrip("\t ").split("\t")]
     else:
-        exact = [" ", *row.cells] if row.line.startswith(" ") else row.cells
-    return exact if len(exact) in widths else row.cells
+        exact = [" ", *row.cells] if row.line.startswith("  ") else row.cells
+    return exact if len(exact) == width else row.cells
 
 
 def _blocks(path: PathLike, encoding: str | None, names: Cells) -> Iterator[list[_Row]]:
-    """Yield the rows between blank lines, and put a header's cells into `names`."""
+    """Yield the rows between blank lines, and put any `global.columns` into `names`."""
     block: list[_Row] = []
-    has_rows = False
     for number, line in chain(read_lines(path, encoding), [(0, "")]):
         line = line.removesuffix("\n")
         if line[:1] == "\ufeff" and line[1:2].strip():  # Left by joining files.
             line = line[1:]
-        # A token may hold spaces only where tabs separate the columns.
         trimmed = line.strip(" \t")
-        cells = re.split(r" *\t[ \t]*" if "\t" in trimmed else " +", trimmed)
-        is_remark = trimmed.startswith("#")
-        if declared := is_remark and _COLUMN_NAMES.match(trimmed):
+        if declared := _COLUMN_NAMES.match(trimmed):
             names[:] = declared[1].split()
-        elif not (has_rows or is_remark) and is_header(cells):
-            names[:] = cells
-        elif (
-            line.strip("\ufeff").strip() and not trimmed.startswith("-DOCSTART-") and cells != names
-        ):
-            block.append(_Row(number, line, [_QUOTED.get(cell, cell) for cell in cells]))
-            has_rows = has_rows or not is_remark
+        elif line.strip("\ufeff").strip() and not trimmed.startswith("-DOCSTART-"):
+            # A token may hold spaces only where tabs separate the columns.
+            cells = (cell.strip(" ") for cell in trimmed.split("\t" if "\t" in trimmed else " "))
+            block.append(_Row(number, line, [_QUOTED.get(cell, cell) for cell in cells if cell]))
         elif block:
-            if not all(_is_surely_comment(row) for row in block):
+            if not all(_SURE_COMMENT.fullmatch(row.line) for row in block):
                 yield block
             block = []
 
 
-def _is_surely_comment(row: _Row) -> bool:
-    return "\t" not in row.line and bool(re.match(r"# ?\S+( \S+)? = |#(begin|end) doc", row.line))
+def _from_attributes(tags: list[list[str]]) -> list[list[str]]:
+    """Take span tags out of cells such as `SpaceAfter=No|name=B-LOC`, if one attribute has them."""
+    cells = {tag: dict(re.findall(r"(?:^|\|)([^=|]+)=([^|]*)", tag)) for tag in set(chain(*tags))}
+    keys = {
+        key
+        for each in cells.values()
+        for key, value in each.items()
+        if value[:2] in ("B-", "S-", "U-")
+    }
+    if len(keys) > 1:
+        warn(f"The attributes {', '.join(sorted(keys))} hold span tags. {min(keys)} is taken.")
+    return [[cells[tag].get(min(keys), "O") for tag in row] for row in tags] if keys else tags

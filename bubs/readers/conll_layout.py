@@ -1,9 +1,12 @@
-"""Which columns of a CoNLL file hold the tokens and the tags, as its token rows show."""
+"""Which columns of a CoNLL file hold the tokens and the tags.
+
+The first of these that answers decides: the user's arguments, the names that the file gives its
+columns, a standard layout, and the default. A default that had a real choice is announced.
+"""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from bubs.tags.schemes import PLAIN, TagScheme, are_brackets
 
@@ -11,143 +14,100 @@ Cells: TypeAlias = list[str]
 
 ROW_ID = re.compile(r"\d+([-.]\d+)?")
 
-_FIRST_ID = re.compile(r"[01]([-.]\d+)?")
-_OFFSETS = re.compile(r"\d+-\d+")
 _TOKEN_NAME = re.compile(r"(?i)(token|word|form)s?|text")
-_TAG_NAME = re.compile(r"(?i)\w*(tag|label)s?|[ux]pos|ner?|ne-.+|entity|chunk|lemma|bio|iob")
-_CHOSEN_TAG_NAME = re.compile(r"(?i)(tag|label)s?|(ner?|entity|bio|iob)([-_].+)?")
-_CHUNKS = {"B-NP", "I-NP"}
+_TAG_NAME = re.compile(r"(?i)(tag|label)s?|(.*:)?(ner?|entity|bio|iob)([-_].+)?")
+_OTHER_NAME = re.compile(r"(?i)\w*(tag|label)s?|[ux]pos|chunk|lemma|(?-i:pos)")
 _CONLLU_WIDTH, _CONLLU_UPOS = 10, 3
 _ONTONOTES_WORD, _ONTONOTES_ENTITY = 3, 10
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What the token rows have in common."""
+class Layout(NamedTuple):
+    """The columns of a file's rows."""
 
-    width: int
+    values: list[Counter[str]]  # For each column.
     is_numbered: bool
     token_column: int
     tag_column: int
-    known_tags: frozenset[str]
-    scheme: TagScheme
-
-    @classmethod
-    def of(
-        cls, rows: list[Cells], names: Cells, token_column: int | None, tag_column: int | None
-    ) -> "Layout":
-        """Choose the columns that are not given. `names` are those of a header, if any."""
-        width = usual_width(rows)
-        # Beside a title or a stray line, which is then refused by its number.
-        ids = [cells[0] for cells in rows if ROW_ID.fullmatch(cells[0])]
-        is_numbered = len(ids) > 0.9 * len(rows) and (width > 2 or (width == 2 and len(rows) > 2))
-        is_numbered = is_numbered and (width >= _CONLLU_WIDTH or _count_rows(ids))
-        is_ontonotes = width > _ONTONOTES_ENTITY and not is_numbered
-        is_ontonotes = is_ontonotes and all("".join(cells[1:3]).isdigit() for cells in rows)
-        names = names if len(names) == width else []
-        if is_ontonotes:
-            token, tag = _ONTONOTES_WORD, _ONTONOTES_ENTITY
-        elif width == 2 and tag_column in (None, 0) and _has_tags_first(rows):
-            token, tag = 1, 0
-        else:
-            # WebAnno's numbers are followed by offsets.
-            has_offsets = is_numbered and all(map(_OFFSETS.fullmatch, _column(rows, 1)))
-            first = is_numbered + (has_offsets and width > 2)
-            named = (at for at, name in enumerate(names) if _TOKEN_NAME.fullmatch(name))
-            token = next(named, first)
-            tag = _tag_column(rows, names, token, first) if tag_column is None else 0
-        token = token if token_column is None else token_column
-        tag = tag if tag_column is None else tag_column
-        known = frozenset(_column([cells for cells in rows if len(cells) == width], tag))
-        return cls(width, is_numbered, token, tag, known, TagScheme.of(known))
-
-    @property
-    def has_prefixes(self) -> bool:
-        return any(kind not in ("", tag) for tag, (_, kind) in self.scheme.parts.items())
-
-    def is_span_tag(self, cell: str) -> bool:
-        return cell in self.scheme.parts or TagScheme.of([cell]).name != PLAIN
-
-    def could_be_tag(self, cell: str) -> bool:
-        """Whether a cell of a doubtful row is like the tags of the others."""
-        is_bare = not self.has_prefixes and self.known_tags != {"O"} and not cell.islower()
-        return cell in self.known_tags or is_bare or self.is_span_tag(cell)
+    others: list[int]  # Columns that the default could as well have taken for the tags.
 
 
-def usual_width(rows: list[Cells]) -> int:
-    """Return the commonest number of cells, and of two that tie, the larger."""
-    widths = Counter(map(len, rows))
-    return max(widths, key=lambda width: (widths[width], width))
+def find_layout(rows: list[Cells], names: Cells, token: int | None, tag: int | None) -> Layout:
+    """Choose the columns that are not given, from rows of one width and any header's names."""
+    values = list(map(Counter, zip(*rows, strict=True)))
+    width = len(values)
+    names = names if len(names) == width else []
+    is_numbered = width > 1 and _counts_rows([cells[0] for cells in rows], width)
+    # WebAnno's numbers are followed by offsets.
+    has_offsets = width > 2 and all(re.fullmatch(r"\d+-\d+", cell) for cell in values[1])
+    first = is_numbered + (is_numbered and has_offsets)
+    declared = next((at for at, name in enumerate(names) if _TOKEN_NAME.fullmatch(name)), first)
+    choices = [at for at in range(first, width) if at != (declared if token is None else token)]
+    named = [at for at in choices if names and _TAG_NAME.fullmatch(names[at])]
+    spans = [at for at in choices if _count_marked(values[at], is_numbered)]
 
-
-def is_header(cells: Cells) -> bool:
-    """Whether a first row names its columns, as `token tag` or `TOKEN NE-COARSE-LIT` does."""
-    words = " ".join(cells).split()
-    has_tag_name = any(map(_TAG_NAME.fullmatch, words)) or "pos" in words
-    return has_tag_name and any(map(_TOKEN_NAME.fullmatch, words))
-
-
-def _count_rows(ids: list[str]) -> bool:
-    """Whether numbers begin as a count does, or rise as those of an excerpt do."""
-    top = [int(each) for each in ids[:3] if each.isdigit() and len(each) < 10]
-    return bool(_FIRST_ID.fullmatch(ids[0])) or (
-        len(top) == 3 and top[0] + 2 == top[1] + 1 == top[2]
-    )
-
-
-def _has_tags_first(rows: list[Cells]) -> bool:
-    first, second = _column(rows, 0), _column(rows, 1)
-    has_beginning = any(tag.startswith("B-") for tag in first)
-    return has_beginning and _holds_spans(first, True) and not _holds_spans(second, False)
-
-
-def _tag_column(rows: list[Cells], names: Cells, token: int, id_columns: int) -> int:
-    width, is_numbered = usual_width(rows), id_columns > 0
-    is_conllu = is_numbered and width >= _CONLLU_WIDTH and not names
-    # Universal Propositions add columns to CoNLL-U's, which differ from sentence to sentence.
-    if is_conllu and width == _CONLLU_WIDTH:
-        return _CONLLU_UPOS
-    upos = names.index("UPOS") if "UPOS" in names else None
-    if upos is not None and width == _CONLLU_WIDTH:
-        return upos
-    others = [column for column in range(id_columns, width) if column != token]
-    if not is_numbered:
-        others = others[-1:] + others[:-1]
-    named = [at for at in others if names and _CHOSEN_TAG_NAME.fullmatch(names[at])]
-    spans = {at: tags for at in others if _holds_spans(tags := _column(rows, at), is_numbered)}
-    if not is_numbered:  # Phrase chunks stand beside the tags, unless they come last.
-        last = [] if named else others[:1]
-        spans = {at: tags for at, tags in spans.items() if not tags.keys() & _CHUNKS or at in last}
-    if spans:
-        chosen = next(iter(spans))
-        return next((at for at in spans if _is_nested(spans[chosen], spans[at])), chosen)
-    if upos is not None:
-        return upos
-    if named:
-        return named[0]
-    if is_conllu:
+    if tag is not None:
+        choices = [tag]
+    elif named or ("UPOS" in names and not spans):
+        choices = named or [names.index("UPOS")]
+    elif is_numbered and (width == _CONLLU_WIDTH or (width > _CONLLU_WIDTH and not spans)):
         # CoNLL-2009 has a predicted lemma before its part of speech.
-        return _CONLLU_UPOS + (2 * sum(cells[2:3] == cells[3:4] for cells in rows) > len(rows))
-    return others[0] if others else token
+        repeats_lemma = 2 * sum(cells[2] == cells[3] for cells in rows) > len(rows)
+        choices = [_CONLLU_UPOS + (width > _CONLLU_WIDTH and repeats_lemma)]
+    if width > _ONTONOTES_ENTITY and not is_numbered and "".join(values[1] | values[2]).isdigit():
+        declared, choices = _ONTONOTES_WORD, [_ONTONOTES_ENTITY if tag is None else tag]
+    elif width == 2 and tag in (None, 0) and not spans and _has_beginnings(values[0]):
+        declared, choices = 1, [0]  # As in MIT's corpora.
+    if len(choices) > 1:
+        choices = _by_default(choices if is_numbered or named else choices[::-1], values, spans)
+    chosen, *others = choices or [declared]
+    return Layout(values, is_numbered, declared if token is None else token, chosen, others)
 
 
-def _holds_spans(tags: Counter[str], needs_prefixes: bool) -> bool:
+def is_header(first: Cells, below: list[list[Cells]]) -> bool:
+    """Whether a first row names its columns, as `token tag` does, given the sentences below it."""
+    words = " ".join(first).split()
+    tag_names = [each for each in words if _TAG_NAME.fullmatch(each) or _OTHER_NAME.fullmatch(each)]
+    if not (tag_names and any(map(_TOKEN_NAME.fullmatch, words))):
+        return False
+    # In German, `Word NE` is a token and its part of speech, which other tokens have too.
+    rows = (cells for rows in below for cells in rows[rows[:1] == [first] :])
+    last = Counter(cells[-1] for cells in rows)
+    return first[-1] not in last or _has_beginnings(last)
+
+
+def _by_default(choices: list[int], values: list[Counter[str]], spans: list[int]) -> list[int]:
+    """Prefer columns of spans: not of phrase chunks, nor with under half the fullest one's tags."""
+    is_first_kept = spans[-1:] == choices[:1] or spans[:1] == choices[:1]
+    chunks = {at for at in spans if values[at].keys() & {"B-NP", "I-NP"}} - {
+        *choices[:is_first_kept]
+    }
+    counts = {at: _count_marked(values[at], False) for at in choices if at in {*spans} - chunks}
+    if counts:
+        return sorted(counts, key=lambda at: 2 * counts[at] < max(counts.values()))
+    is_blank = values[choices[0]].keys() == {"O"}  # Span tags, in a file that has no spans.
+    return [choices[0], *(at for at in choices[1:] if len(values[at]) > 1 and not is_blank)]
+
+
+def _counts_rows(cells: Cells, width: int) -> bool:
+    """Whether a column numbers the rows: it begins as a count does, or rises as an excerpt's."""
+    ids = list(filter(ROW_ID.fullmatch, cells))
+    if len(ids) <= 0.9 * len(cells) or max(width, len(cells)) < 3:  # A title may be among them.
+        return False
+    top = [int(each) - at for at, each in enumerate(ids[:3]) if each.isdigit() and len(each) < 10]
+    return width >= _CONLLU_WIDTH or bool(re.match(r"[01]\b", ids[0])) or top == top[:1] * 3 != []
+
+
+def _has_beginnings(tags: Counter[str]) -> bool:
+    return any(tag.startswith("B-") for tag in tags) and _count_marked(tags, True) > 0
+
+
+def _count_marked(tags: Counter[str], needs_prefixes: bool) -> int:
+    """Count the tokens inside spans, which is 0 if the column holds no span tags."""
     scheme = TagScheme.of(tags)
     if scheme.name == PLAIN:
-        return are_brackets(set(tags))
-    if needs_prefixes and any(tag != "O" and scheme.split(tag) == ("I", tag) for tag in tags):
-        return False  # Bare types do not displace the third column, which is the default.
+        return tags.total() - tags["*"] if are_brackets(set(tags)) else 0
+    outside = sum(tags[tag] for tag in tags if scheme.split(tag)[0] == "O")
+    prefixed = sum(tags[tag] for tag in tags if scheme.split(tag)[1] not in ("", tag))
     # Any column may have an O among its values.
-    marked = sum(tags[tag] for tag in tags if scheme.split(tag)[1] not in ("", tag))
-    outside = sum(tags[tag] for tag in tags if scheme.split(tag)[0] == "O") if marked else tags["O"]
-    return 2 * (marked + outside) >= tags.total()
-
-
-def _is_nested(inner: Counter[str], outer: Counter[str]) -> bool:
-    """Whether a column is a deeper level of another's entities, as in LitBank."""
-    is_sparse = 2 * (inner.total() - inner["O"]) < outer.total() - outer["O"]
-    return is_sparse and "O" in outer and inner.keys() <= outer.keys()
-
-
-def _column(rows: list[Cells], column: int) -> Counter[str]:
-    return Counter(cells[column] for cells in rows if -len(cells) <= column < len(cells))
+    has_spans = 2 * (prefixed + outside if prefixed else tags["O"]) >= tags.total()
+    return (tags.total() - outside) * (has_spans and bool(prefixed or not needs_prefixes))

@@ -4,10 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
+from itertools import filterfalse, islice
 from typing import Any
 
 import chardet
@@ -26,20 +30,25 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {  # By whole signatures, as a pipe 
 }
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _ESCAPE = "surrogateescape"  # Lets a bad byte be blamed on its line, not on the block around it.
-_GARBLED = re.compile(  # What Windows-1252 makes of UTF-8, and below, of other alphabets.
-    r"(?<![A-Z]{2})(?![ÅÑ][…”»’–—])[Â-ÅÎ-Ñ][\xa0-¿Œ-™]|[à-ð](?![\xa0…”»’“–—])[\xa0-¿Œ-™]{2}"
-    r"|\b[À-ÿ]([à-ÿ]{4,}|[À-Þ]{4,})\b|^(?!.*[a-zA-Z]).*[À-ÿ]{3}|(?:([¡-™])(?!\2)){8}"
-)
+_LINES_SAMPLED = 100
 
 
 def read_lines(
-    path: PathLike, encoding: str | None = None, *, newline: str | None = None, lax: bool = False
+    path: PathLike | zipfile.Path,
+    encoding: str | None = None,
+    *,
+    newline: str | None = None,
+    lax: bool = False,
+    in_pieces: bool = False,
 ) -> Iterator[tuple[int, str]]:
-    """Yield numbered lines as they arrive. With `lax`, guess nothing and keep each `BAD_BYTE`."""
-    number, telling, name = 0, 1, encoding
+    """Yield numbered lines as they arrive.
+
+    With `lax`, guess nothing and keep each `BAD_BYTE`. With `in_pieces`, a line over the limit is
+    not refused, but comes as several.
+    """
+    number, name = 0, encoding
     try:
-        with open(0, "rb", closefd=False) if path is STANDARD_INPUT else open(path, "rb") as file:
-            stream = next((_OPENERS[s](file) for s in _OPENERS if re.match(s, file.peek())), file)
+        with open_bytes(path) as stream:
             # UTF-16 must be known before lines are cut. Otherwise ASCII lines need no decision.
             head = b"" if encoding else stream.peek(4)
             if re.search(rb"\0|^\xff\xfe|^\xfe\xff", head) and not (name := _detect(head)):
@@ -47,16 +56,12 @@ def read_lines(
             text = io.TextIOWrapper(stream, name or "utf-8", _ESCAPE, newline)
             lines = iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), "")
             for number, line in enumerate(lines, 1):
-                if len(line) > MAX_LINE_CHARACTERS:
-                    limit = f"over {MAX_LINE_CHARACTERS:,} characters. Break it into lines"
-                    raise InputFileError(f"{path}, line {number}: {limit}.")
-                if not (name or lax) and (found := re.search(r"[^\0-\x7f].{0,999}\n?", line)):
-                    telling, name = number, _detect(found[0].encode(errors=_ESCAPE)) or "utf-8"
+                if not in_pieces:
+                    check_length(line, f"{path}, line {number}")
+                if not (name or lax or line.isascii()):
+                    name = _encoding_of(path, line)
                 if not encoding and name == "Windows-1252":
                     line = line.encode(text.encoding, _ESCAPE).decode(name, _ESCAPE)
-                    if _GARBLED.search(line):
-                        cause = f"line {telling}: not UTF-8, nor is line {number} Windows-1252"
-                        raise _refusal(path, cause)
                 if not (lax or line.isascii()) and BAD_BYTE.search(line):
                     raise _refusal(path, f"line {number}: not valid {name}")
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
@@ -64,10 +69,38 @@ def read_lines(
         raise _refusal(path, f"line {number + 1} or below: not valid {name}") from error
     except LookupError as error:
         raise InputFileError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from error
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-        raise InputFileError(f"{path} cannot be decompressed: {error}") from error
     if not encoding and name == "Windows-1252":
         warn(f"{path} is not Unicode, and is read as {name}. If that is wrong, pass `encoding=`.")
+
+
+@contextmanager
+def open_bytes(path: PathLike | zipfile.Path) -> Iterator[Any]:
+    """Open a file, a pipe or a member of a zip file, and decompress it if need be."""
+    opener: Any = path.open if isinstance(path, zipfile.Path) else partial(open, path)
+    try:
+        with open(0, "rb", closefd=False) if path is STANDARD_INPUT else opener("rb") as file:
+            yield next((_OPENERS[s](file) for s in _OPENERS if re.match(s, file.peek(16))), file)
+    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise InputFileError(f"{path} cannot be decompressed: {error}") from error
+
+
+def check_length(text: str, place: str) -> None:
+    """Refuse a line, or one text, that is over the limit."""
+    if len(text) > MAX_LINE_CHARACTERS:
+        raise InputFileError(
+            f"{place}: over {MAX_LINE_CHARACTERS:,} characters. Break it into lines."
+        )
+
+
+def _encoding_of(path: Any, first: str) -> str:
+    """UTF-8 stands if most lines with accents are valid in it. A pipe shows only the first."""
+    sample = [first]
+    if os.path.isfile(path) and path is not STANDARD_INPUT:
+        lines = (line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True))
+        sample = list(islice(filterfalse(str.isascii, lines), _LINES_SAMPLED))
+    others = [line[found.start() :][:1000] for line in sample if (found := BAD_BYTE.search(line))]
+    is_other = 2 * len(others) >= len(sample)
+    return (is_other and _detect("".join(others).encode(errors=_ESCAPE))) or "utf-8"
 
 
 @lru_cache(1024)  # Commands read a file more than once.
@@ -75,5 +108,5 @@ def _detect(sample: bytes) -> str | None:
     return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
 
 
-def _refusal(path: PathLike, cause: str) -> InputFileError:
+def _refusal(path: object, cause: str) -> InputFileError:
     return InputFileError(f"{path}, {cause}. Name the encoding with `encoding=`.")

@@ -7,12 +7,12 @@ from pathlib import Path
 from unicodedata import is_normalized
 
 from bubs.errors import InputFileError, warn
-from bubs.readers.conll import iterate_conll
+from bubs.readers.conll import conll_tokens
 from bubs.readers.decoding import read_lines
 from bubs.readers.json_rows import read_json_rows
 from bubs.readers.sources import files_in, format_named, is_pipe, may_be_text, name_of
 from bubs.readers.tables import read_table
-from bubs.text.tokens import TokenizedText, join_tokens, tokenize
+from bubs.text.tokens import TokenizedText, join_tokens, split_text
 
 FORMATS = ("text", "document", "conll", "csv", "jsonl")
 DEFAULT_COLUMN = "text"
@@ -30,9 +30,11 @@ class Record:
     # Not in the repr, whose hash tells whether a stored run can be resumed.
     file: str | None = field(default=None, repr=False)
 
-    def tokenized(self, tokenizer: str, split: str = "lines") -> TokenizedText:
+    def tokenized(
+        self, tokenizer: str, split: str = "lines", knows_abbreviations: bool = True
+    ) -> TokenizedText:
         if self.tokens is None:
-            return tokenize(self.text, tokenizer, split=split)
+            return split_text(self.text, tokenizer, split, knows_abbreviations)
         return join_tokens(self.tokens)
 
 
@@ -90,8 +92,8 @@ class Documents:
             raise InputFileError(f"{path} is read as {kind}, which has no named columns.")
         if kind == "conll":
             # A pipe's first sentence must not wait for later ones.
-            sentences = iterate_conll(path, None, None, self.encoding, 1 if is_pipe(path) else 50)
-            return (Record(" ".join(tokens), tokens=tokens) for tokens, _ in sentences)
+            sentences = conll_tokens(path, self.encoding, 1 if is_pipe(path) else 50)
+            return (Record(" ".join(tokens), tokens=tokens) for tokens in sentences)
         if kind == "document":
             lines = read_lines(path, self.encoding, newline="")
             return iter([Record("".join(line for _, line in lines), name)])

@@ -9,8 +9,12 @@ from typing import Any
 
 from bubs.errors import InputFileError
 from bubs.files import PathLike
-from bubs.readers.decoding import read_lines
+from bubs.readers.decoding import check_length, read_lines
 from bubs.readers.tables import find_columns
+
+# Numbers stay as they were written, so that an id keeps its digits.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+_VISIBLE = re.compile(r"\S")
 
 
 def read_json_rows(
@@ -29,28 +33,38 @@ def read_json_rows(
 def read_json_values(path: PathLike, encoding: str | None) -> Iterator[tuple[str, Any]]:
     """Yield each line's or item's place, for messages, and its value. Numbers come as strings."""
     # Joining files leaves their byte-order marks at the start of lines.
-    lines = ((number, line.removeprefix("\ufeff")) for number, line in read_lines(path, encoding))
+    pieces = read_lines(path, encoding, in_pieces=True)
+    lines = ((number, line.removeprefix("\ufeff")) for number, line in pieces)
     for index, (number, line) in enumerate(each for each in lines if each[1].strip()):
-        if index == 0 and line.lstrip().startswith("["):
+        if index == 0 and (line.lstrip().startswith("[") or line.strip() == "{"):
             whole = "".join(chain("\n" * (number - 1), [line], (rest for _, rest in lines)))
-            items = _parse(whole, f"{path}: not one JSON array")
+            values = _parse(whole, f"{path}: not one JSON array")
+            items = values[0] if len(values) == 1 and isinstance(values[0], list) else values
             yield from ((f"{path}, item {count}", item) for count, item in enumerate(items, 1))
         else:
-            place = f"{path}, line {number}"
-            yield place, _parse(line, f"{place}: not one JSON value to a line, nor one array")
+            check_length(line, place := f"{path}, line {number}")
+            complaint = f"{place}: not one JSON value to a line, nor one array"
+            if len(values := _parse(line, complaint)) > 1:
+                raise InputFileError(f"{complaint}.")
+            yield place, values[0]
 
 
-def _parse(text: str, complaint: str) -> Any:
+def _parse(text: str, complaint: str) -> list[Any]:
+    """Return the values that follow each other in a text."""
+    values, end = [], 0
     try:
-        # Numbers stay as they were written, so that an id keeps its digits.
-        return json.loads(text, parse_int=str, parse_float=str)
+        while start := _VISIBLE.search(text, end):
+            value, end = _DECODER.raw_decode(text, start.start())
+            values.append(value)
     except (ValueError, RecursionError) as error:
         raise InputFileError(f"{complaint} ({error}).") from error
+    return values
 
 
 def _text(value: object, place: str) -> str:
     if not isinstance(value, str | None):
         raise InputFileError(f"{place}: expected text, but found a {type(value).__name__}.")
+    check_length(value or "", place)
     if value and (half := re.search("[\ud800-\udfff]", value)):
         raise InputFileError(f"{place}: character {half.start()} is half of an emoji, {half[0]!a}.")
     return value or ""

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,7 +40,11 @@ def is_pipe(path: Path) -> bool:
     return path is STANDARD_INPUT or path.is_fifo()
 
 
-def files_in(paths: Iterable[PathLike], leave_out: Iterable[PathLike] = ()) -> list[Path]:
+def files_in(
+    paths: Iterable[PathLike],
+    leave_out: Iterable[PathLike] = (),
+    is_wanted: Callable[[Path], bool] = may_be_text,
+) -> list[Path]:
     """Put in each folder's place the text files at any depth in it, sorted, but no hidden ones.
 
     What is in `leave_out`, such as a command's own output, is not found in a folder.
@@ -52,12 +56,12 @@ def files_in(paths: Iterable[PathLike], leave_out: Iterable[PathLike] = ()) -> l
             files.append(path)
             continue
         found = list(_walk(path, skipped))
-        if others := [each for each in found if not may_be_text(each)]:
+        if others := [each for each in found if not is_wanted(each)]:
             shown = f"{others[0]}, ..." if others[1:] else others[0]
             warn(f"Left out {len(others):,} of the files in {path} as not text: {shown}")
         if len(others) == len(found):
             raise InputFileError(f"The folder {path} holds no text files.")
-        files += filter(may_be_text, found)
+        files += filter(is_wanted, found)
     return files
 
 

@@ -49,7 +49,13 @@ def read_table(
                 if set(map(str.strip, cells)) - empty or (cells == [""] and len(header) == 1):
                     if len(cells) < least or "".join(cells[len(header) :]).strip():
                         raise _PARSER.Error(f"{len(cells)} cells, but the header has {len(header)}")
-                    yield place, [cells[columns[0]], *(cells[n].strip() for n in columns[1:])]
+                    yield (
+                        place,
+                        [
+                            cells[columns[0]],
+                            *(cells[n].strip() or cells[n].strip(" \t") for n in columns[1:]),
+                        ],
+                    )
                 place = f"{path}, line {at + 2 + reader.line_num}"
         except _PARSER.Error as error:
             cause = str(error).replace("'\x1f'", "the line's end")
@@ -98,7 +104,7 @@ def _find_header(top: list[str], column: str) -> tuple[int, str, list[str]]:
     is_header_like = len(cells) > 1 and not has_number
     is_set_apart = is_header_like and not re.search(r"\w", top[at - 1])
     for above, other_mark, others in [] if is_set_apart else splits:
-        is_over_rows = above < at - is_header_like and re.search(r"\w", top[above + 1])
+        is_over_rows = above < at - (not has_number) and re.search(r"\w", top[above + 1])
         is_as_full = all(map(ge, _fullness(others)[has_number:], _fullness(cells)[has_number:]))
         if is_over_rows and other_mark == mark and is_as_full:
             return above, mark, others

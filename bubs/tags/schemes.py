@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import TypeAlias
 from unicodedata import normalize
 
-from bubs.errors import warn
+from bubs.errors import require_one_of, warn
 
 Part: TypeAlias = tuple[str, str]  # A place in a span, as one of the letters BIOES, and a type.
 TokenSpan: TypeAlias = tuple[int, int, str]  # The first token, the one after the last, the type.
 
 PLAIN = "plain"
+SCHEMES = ("IO", "BIO", "IOE", "BIOES", "BILOU", "BMES", "BMEWO", PLAIN)
 UNTYPED = "span"  # The type that bare `B`, `I` and `O` mark.
 
 _PLACES = {"B": "B", "I": "I", "M": "I", "E": "E", "L": "E", "S": "S", "U": "S", "W": "S"}
@@ -20,8 +21,7 @@ _SUFFIXED = re.compile(r"(?ais)(?P<kind>.+)[-_](?P<letter>[BIMELSUW])")
 _OUTSIDE = {"O", "0", "_", "-", "", "OUT", "OUTSIDE", "OTHER", "NONE"}
 _RESERVED = re.compile(r"<\w+>|\[\w+\]|PAD")  # Such as Flair's <START> and <unk>.
 _BRACKET = re.compile(r"\(([^\s()*]+)(?:\*|\*?(\)))|\*(\))?")
-# Some sets of parts of speech have an O. It stands among other single letters, or beside these.
-_PART_OF_SPEECH = re.compile(r"[A-Za-z]|NOUN|VERB|ADJ|ADV|ADP|DET|PRON|PUNCT|NN[PS]?|VB[DZ]?|DT|JJ")
+_PART_OF_SPEECH = re.compile(r"NOUN|VERB|ADJ|ADV|ADP|DET|PRON|PUNCT|NN[PS]?|VB[DZ]?|DT|JJ")
 _NO_SPAN: Part = "O", ""
 
 
@@ -37,27 +37,46 @@ class TagScheme:
     parts: Mapping[str, Part]
 
     @classmethod
-    def of(cls, tags: Iterable[str]) -> "TagScheme":
-        """Decide the scheme from all the tags that can occur."""
+    def of(cls, tags: Iterable[str], name: str | None = None) -> "TagScheme":
+        """Decide the scheme from all the tags that can occur, unless its name is given."""
+        require_one_of((*SCHEMES, None), scheme=name)
         every = set(tags)
         if others := [tag for tag in every if not isinstance(tag, str)]:
             raise TypeError(f"Tags must be strings, such as 'B-PER', but one is {others[0]!r}.")
         names = {tag for tag in every if not _RESERVED.fullmatch(tag)}
         outside = {tag for tag in names if tag.upper() in _OUTSIDE}
-        if marked := _marked(names - outside):
+        marked = {} if name == PLAIN else _marked(names - outside, name)
+        if name == "IO":  # Here a type may be bare.
+            marked = {tag: ("I", tag) for tag in names - outside} | marked
+        if marked or name not in (None, PLAIN):
             parts = {tag: (_PLACES[letter], kind) for tag, (letter, kind) in marked.items()}
-            name = _name({letter for letter, _ in marked.values()})
+            name = name or _name({letter for letter, _ in marked.values()})
             return cls(name, parts | dict.fromkeys(outside, _NO_SPAN))
         no_span = dict.fromkeys(names & {"O", "_", ""}, _NO_SPAN)
         if every & {"<unk>", "<START>"}:  # Flair's dictionary of labels for single tokens.
             return cls(PLAIN, no_span)
         zero = {"O"} & names or {"o", "0"} & names
-        if zero and not any(map(_PART_OF_SPEECH.fullmatch, names - zero)):
+        if zero and name is None and not _are_parts_of_speech(names - zero):
             is_numeric = zero == {"0"} and any(tag[-1:].isdigit() for tag in names - zero)
             if not is_numeric:
                 no_span |= dict.fromkeys(zero, _NO_SPAN)
                 return cls("IO", {tag: ("I", tag) for tag in names} | no_span)
         return cls(PLAIN, {})
+
+    def reading(self, guesses: Iterable[str]) -> "TagScheme":
+        """Return this scheme, which also reads these tags, each as its own spelling suggests."""
+        if self.name == PLAIN:
+            return self
+        others = set(guesses) - self.parts.keys()
+        parts = {
+            tag: part
+            for name in SCHEMES[:-1]
+            for tag, part in TagScheme.of(others, name).parts.items()
+        }
+        # Bare types cannot tell two spans apart that touch, so neither may the guesses.
+        is_bare = any(part == ("I", tag) for tag, part in self.parts.items())
+        parts = {tag: ("I", at[1]) if is_bare and at[1] else at for tag, at in parts.items()}
+        return TagScheme(self.name, parts | dict(self.parts))
 
     def split(self, tag: str) -> Part:
         """Return a tag's place and its type. One that marks no place is a span by itself."""
@@ -144,11 +163,18 @@ def from_brackets(tags: Iterable[str]) -> list[str]:
     return result
 
 
-def _marked(tags: set[str]) -> dict[str, tuple[str, str]]:
-    """Return each tag's letter and type, or nothing if only a few look marked, by chance."""
+def _are_parts_of_speech(tags: set[str]) -> bool:
+    """Some such sets have an O: among many single letters, or beside well-known names."""
+    letters = sum(len(tag) == 1 and tag.isalpha() for tag in tags)
+    return letters > 3 or sum(bool(_PART_OF_SPEECH.fullmatch(tag)) for tag in tags) > 1
+
+
+def _marked(tags: set[str], name: str | None) -> dict[str, tuple[str, str]]:
+    """Return each tag's letter and type. With no scheme named, a few may look marked by chance."""
     letters = {tag: tag.upper().removesuffix("-") for tag in tags}
-    if {*letters.values()} <= _PLACES.keys() and {*letters.values()} & {"B", "I"}:
-        return {tag: (letter, UNTYPED) for tag, letter in letters.items()}
+    bare = {tag: (letter, UNTYPED) for tag, letter in letters.items() if letter in _PLACES}
+    if name is None and len(bare) == len(tags) and {*letters.values()} & {"B", "I"}:
+        return bare
     sides = [
         {tag: (at["letter"].upper(), at["kind"]) for tag in tags if (at := side.fullmatch(tag))}
         for side in (_SUFFIXED, _PREFIXED)
@@ -157,13 +183,15 @@ def _marked(tags: set[str]) -> dict[str, tuple[str, str]]:
         sides[0] = {}  # Such as `n-s` and `v-i`, which are parts of speech.
     rarer, usual = sorted(sides, key=len)
     marked = rarer | usual
+    if name:
+        return {tag: part for tag, part in (marked | bare).items() if part[0] in name}
     begun = {kind for letter, kind in marked.values() if letter == "B"}
     goes_on = any(letter in "IMEL" and kind in begun for letter, kind in marked.values())
     return marked if goes_on or 2 * len(marked) >= len(tags) else {}
 
 
 def _name(letters: set[str]) -> str:
-    for name in ("IO", "BIO", "IOE", "BIOES", "BILOU", "BMES", "BMEWO"):
+    for name in SCHEMES[:-1]:
         if letters <= set(name):
             return name
     return "BIOES"  # Under the letters of several schemes.

@@ -63,6 +63,7 @@ def test_real_files(name, count, tag):
     assert any(tag in row for row in tags)
 
 
+@pytest.mark.filterwarnings("ignore:.*is taken as a header")
 @pytest.mark.parametrize(
     "content",
     [

@@ -1,5 +1,7 @@
 """Small files of our own, in the layouts of public corpora."""
 
+from contextlib import nullcontext
+
 import pytest
 
 import bubs
@@ -94,6 +96,13 @@ LAYOUTS = {
     "named entities": (written("{word}\t{name}\t{chunk}", "Token\tNE\tchunk\n"), NAMES),
     "spans between others": (written("{word} {upos} {name} 0.{id}"), NAMES),
 }
+HEADERS = {
+    "HIPE-2022",
+    "a header below comments",
+    "a header that recurs",
+    "a named tag",
+    "named entities",
+}
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"], ids=["lf", "crlf"])
@@ -101,8 +110,13 @@ LAYOUTS = {
 def test_a_layout(tmp_path, name, newline):
     text, tags = LAYOUTS[name]
     (tmp_path / "a.conll").write_text(text, newline=newline)
-    assert bubs.read_conll(tmp_path / "a.conll") == (SENTENCES, tags)
-    assert [record.tokens for record in Documents([tmp_path / "a.conll"])] == SENTENCES
+    with (
+        pytest.warns(bubs.BubsWarning, match="header|column 1 .* or 3")
+        if name in HEADERS
+        else nullcontext()
+    ):
+        assert bubs.read_conll(tmp_path / "a.conll") == (SENTENCES, tags)
+        assert [record.tokens for record in Documents([tmp_path / "a.conll"])] == SENTENCES
 
 
 @pytest.mark.parametrize(
@@ -117,9 +131,15 @@ def test_a_layout(tmp_path, name, newline):
         ("#topic\tB-ORG\nSnow\tO\n", ["#topic", "Snow"], "B-ORG O"),
         ("Snow\tO\n# a remark\ncame\tO\n", ["Snow", "came"], "O O"),
         ("Quito\tB-LOC\t+\nwoke\tO\t-\n", ["Quito", "woke"], "B-LOC O"),
-        ("1 Ana NNP PER\n2 has VBZ O\n3 left VBN O\n", ["Ana", "has", "left"], "NNP VBZ VBN"),
         ("Ana NNP B-NP B-PER\nx NN B-NP MISC\n", ["Ana", "x"], "B-PER MISC"),
-        ("Ana NNP B-NP 1\nleft VBD B-VP 0\n", ["Ana", "left"], "1 0"),
+        (
+            "Word NE\nist VAFIN\nnutze VVFIN\nWord NE\n",
+            ["Word", "ist", "nutze", "Word"],
+            "NE VAFIN VVFIN NE",
+        ),
+        ("Token NE\nvon APPR\nAna NE\n", ["Token", "von", "Ana"], "NE APPR NE"),
+        ("Ana\tB-PER\nleft\tO\tsure\nit\tO\n", ["Ana", "left", "it"], "B-PER O O"),
+        ("Ana NNP B-PER\nTom NNP x B-PER\nleft VBD O\n", ["Ana", "Tom", "left"], "B-PER B-PER O"),
         ("#a ht\nGo verb\n", ["#a", "Go"], "ht verb"),
         ("#Ana\tPER\nleft\tO\nRome\tLOC\n", ["#Ana", "left", "Rome"], "PER O LOC"),
         ("word O\ntag O\n", ["word", "tag"], "O O"),
@@ -161,3 +181,46 @@ def test_a_file_with_no_blank_line_is_reported(tmp_path):
     (tmp_path / "a.conll").write_text("Go O\n" * 5000)
     with pytest.warns(bubs.BubsWarning, match="line 1: 5,000 tokens follow with no blank line"):
         assert len(list(Documents([tmp_path / "a.conll"]))) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "tags"),
+    [
+        (
+            "Use\tO\tUse\tO\nGo\tB-Lang\tGo\tO\nf()\tB-Func\tf()\tB-Code\n",
+            r"1 \(O, B-Lang.* or 3 .*Column 3 is",
+            "O O B-Code",
+        ),
+        ("1 Ana NNP PER\n2 has VBZ O\n3 left VBN O\n", "2 .* or 3 .*Column 2 is", "NNP VBZ VBN"),
+        ("Ana NNP B-NP 1\nleft VBD B-VP 0\n", "Column 3 is", "1 0"),
+    ],
+)
+def test_a_real_choice_of_columns_is_announced(tmp_path, text, said, tags):
+    (tmp_path / "a.conll").write_text(text)
+    with pytest.warns(bubs.BubsWarning, match=said):
+        assert bubs.read_conll(tmp_path / "a.conll")[1] == [tags.split()]
+    assert bubs.read_conll(tmp_path / "a.conll", tag_column=3)[1] != []
+
+
+def test_span_tags_among_other_attributes(tmp_path):
+    text = written(CONLLU[:-1] + "SpaceAfter=No|name={name}").replace(
+        "SpaceAfter=No|name=O", "_", 1
+    )
+    (tmp_path / "a.conllu").write_text(text)
+    assert bubs.read_conll(tmp_path / "a.conllu", tag_column=9)[1] == NAMES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ana\tB-PER\n\tO\nis\tO\n",
+        "Ana B-PER\n O\nis O\n",
+        "Ana NNP B-PER\nNNP B-PER\nis VBZ O\n",
+        "Ana\tNNP\tB-PER\n\tVBZ\tO\nis\tVBZ\tO\n",
+        written(CONLLU).replace("\tRuiz", "", 1),
+    ],
+)
+def test_a_row_without_its_token_is_refused(tmp_path, text):
+    (tmp_path / "a.conll").write_text(text)
+    with pytest.raises(bubs.BubsError, match="line 2"):
+        bubs.read_conll(tmp_path / "a.conll")

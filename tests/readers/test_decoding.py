@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import json
 import lzma
 
 import chardet
@@ -33,6 +34,8 @@ def test_one_bad_byte_is_blamed_on_its_line(read, letter, bad, is_alone):
     "text",
     [
         "é",
+        "ÅÄÖ",
+        "JOSÉ’S\ncafé",
         "“Hi” – there…\n€5, £3, ½ m²",
         "«\xa0café\xa0» “voilà…” ÉTÉ À PARIS\nCAFÉ’S",
         "It was a cliché—“so what”\n5 Å–10 Å\n«Ñ»",
@@ -64,13 +67,18 @@ def test_a_byte_order_mark_names_the_encoding(read, encoding, text):
         ("你好世界，今天很好", "gbk"),
         ("こんにちは世界", "shift_jis"),
         ("안녕하세요 세계", "euc-kr"),
-        ("a\0b", "utf-8"),
     ],
 )
-def test_what_cannot_be_told_is_refused_until_it_is_named(read, text, encoding):
-    with pytest.raises(bubs.BubsError, match="`encoding=`"):
+def test_other_encodings_are_never_misread_in_silence(read, text, encoding):
+    with pytest.raises((bubs.BubsError, bubs.BubsWarning), match="`encoding=`"):
         read(text.encode(encoding))
     assert read(text.encode(encoding), encoding) == text
+
+
+def test_a_nul_at_the_start_is_refused_until_the_encoding_is_named(read):
+    with pytest.raises(bubs.BubsError, match="`encoding=`"):
+        read(b"a\0b")
+    assert read(b"a\0b", "utf-8") == "a\0b"
 
 
 @pytest.mark.parametrize(
@@ -101,8 +109,9 @@ def test_only_the_first_byte_order_mark_is_no_text(tmp_path):
 def test_a_table_is_detected_once(tmp_path, monkeypatch):
     calls, detect = [], chardet.detect
     monkeypatch.setattr(chardet, "detect", lambda *a, **k: calls.append(a) or detect(*a, **k))
-    (tmp_path / "a.tsv").write_text("n\ttext\n1\tJust önce\n2\tAnd ägain\n", "utf-8")
-    assert len(list(Documents([tmp_path / "a.tsv"]))) == 2
+    (tmp_path / "a.tsv").write_text("n\ttext\n1\tJust önce\n2\tAnd ägain\n", "cp1252")
+    with pytest.warns(bubs.BubsWarning, match="Windows-1252"):
+        assert len(list(Documents([tmp_path / "a.tsv"]))) == 2
     assert len(calls) == 1
 
 
@@ -110,3 +119,17 @@ def test_the_command_names_its_flag(cli, pair_file, tmp_path):
     (tmp_path / "a.txt").write_bytes("ä\n".encode() * 3 + b"\xe9")
     message = cli("embed", "--model", pair_file, tmp_path / "a.txt", fails=True).stderr
     assert "line 4: not valid utf-8. Name the encoding with --encoding." in message
+
+
+def test_the_limit_is_for_one_text_and_not_for_an_array_on_one_line(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "word " * 800_000}] * 3))
+    assert [len(each.text) for each in Documents([tmp_path / "a.json"])] == [4_000_000] * 3
+    (tmp_path / "a.json").write_text(json.dumps(["a", "word " * 2_000_001]))
+    with pytest.raises(bubs.BubsError, match="item 2: over 10,000,000"):
+        list(Documents([tmp_path / "a.json"]))
+
+
+def test_a_title_directly_above_a_header_of_one_column(tmp_path):
+    (tmp_path / "a.csv").write_text("Reviews\ntext\nA fine film.\n")
+    with pytest.warns(bubs.BubsWarning, match="line 2 is taken as the header"):
+        assert [each.text for each in Documents([tmp_path / "a.csv"])] == ["A fine film."]

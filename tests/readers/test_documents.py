@@ -146,7 +146,6 @@ print(*(len(each.text) for each in Documents([pathlib.Path("a.csv")])), csv.fiel
         ("a.csv", "id,kind\n1,image\n2,text\n3,video\n", {}, "no columns.*'id', 'kind'"),
         ("a.csv", "note\nfirst\nsecond one\ntext\nlast\n", {}, "no columns.* from: 'note'\\."),
         ("a.csv", "1,hello there.\n2,text\n3,bye.\n", {}, "no columns named 'text'"),
-        ("a.csv", "Note\nText\nlast\n", {}, "no columns.* from: 'Note'\\."),
         ("a.csv", "name;kind\nAna;image\nBo;text\nCy;video\n", {}, "no columns.*'name', 'kind'"),
         ("a.csv", "text,TEXT \nx,y\n", {"column": "Text"}, "2 columns named"),
         ("a.csv", "id,text\n1,x\n2,y,z\n", {}, r"a\.csv, line 3: 3 cells"),

@@ -74,8 +74,7 @@ def test_a_cut_download_is_reported(read):
 
 @pytest.mark.filterwarnings("ignore::bubs.errors.BubsWarning")
 def test_another_kind_of_file_is_refused(read):
-    vectors = np.random.default_rng(0).normal(size=(300, 50)).astype("<f4")
-    binary = b"300 50\n" + b"".join(b"word " + row.tobytes() + b"\n" for row in vectors)
+    binary = np.random.default_rng(0).normal(size=(300, 50)).astype("<f4").tobytes()
     for content in ("", "3 2\n", "Only prose.\n", binary, "снег 1 2\n".encode("cp1251") * 200):
         with pytest.raises(bubs.BubsError, match=r"a\.vec"):
             read(content)

@@ -66,6 +66,13 @@ def test_every_spelling_marks_the_same_spans(name, spelling, runs):
         ("B I O N V", "B I O N N", 0.8),
         ("_ NOUN _ VERB", "_ NOUN _ NOUN", 0.75),
         ("O NOUN NOUN VERB", "O NOUN NOUN NOUN", 0.75),
+        ("PER PER O O O X", "O O O O O O", 0),
+        ("DT O O PS", "O O O O", 0),
+        ("B I O B", "B-span I-span O O", 2 / 3),
+        ("PER PER O LOC", "PER PER O NOUN", 0.5),
+        ("PER PER O LOC", "B-PER I-PER O O", 2 / 3),
+        ("NOUN NOUN VERB", "NOUN NOUN O", 2 / 3),
+        ("NOUN NOUN VERB", "NOUN NOUN B-VERB", 2 / 3),
         ("S-V NN VB DT", "S-V NN VB NN", 0.75),
     ],
 )
@@ -73,11 +80,25 @@ def test_f1(gold, predicted, f1):
     assert bubs.span_f1([gold.split()], [predicted.split()]) == pytest.approx(f1)
 
 
+@pytest.mark.parametrize(
+    ("gold", "predicted", "scheme", "f1"),
+    [
+        ("PER PER O", "PER O O", "plain", 2 / 3),
+        ("NOUN NOUN VERB O", "NOUN O VERB O", "IO", 0.5),
+        ("S-N S-N B-N", "S-N B-N B-N", "plain", 2 / 3),
+    ],
+)
+def test_a_scheme_that_is_named_is_not_guessed(gold, predicted, scheme, f1):
+    assert bubs.span_f1([gold.split()], [predicted.split()], scheme=scheme) == pytest.approx(f1)
+    with pytest.raises(ValueError, match="scheme must be one of"):
+        bubs.span_f1([["O"]], [["O"]], scheme="IOB3")
+
+
 def test_a_tag_that_fits_no_scheme_is_named():
     with pytest.raises(ValueError, match="follow BIO, except 'X'"):
         bubs.span_f1([["B-a", "I-a", "X"]], [["B-a", "X", "X"]])
     with pytest.warns(bubs.BubsWarning, match="follow BIO, except 'DATE'"):
-        bubs.span_f1([["B-a", "I-a", "O"]], [["B-a", "DATE", "O"]])
+        bubs.span_f1([["B-a", "DATE", "O"]], [["B-a", "I-a", "O"]])
     with pytest.raises(TypeError, match="must be strings"):
         bubs.span_f1([[1]], [[1]])
     with pytest.raises(ValueError, match="are brackets"):
