@@ -1,10 +1,8 @@
 """Gathering a stream into lots, and cutting a lot's result apart again."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TypeVar
-
-import numpy as np
 
 from bubs.arrays import Array
 
@@ -32,4 +30,4 @@ def chunked(
 
 def split_rows(array: Array, lengths: Iterable[int]) -> list[Array]:
     """Cut an array into consecutive views of these lengths."""
-    return [array[start:stop] for start, stop in pairwise(np.cumsum([0, *lengths]))]
+    return [array[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]

@@ -50,6 +50,8 @@ def new_folder(path: PathLike) -> Iterator[Path]:
     with _temporary_for(target) as temporary, _blaming(path, temporary):
         temporary.mkdir()
         yield temporary
+        with suppress(FileNotFoundError):
+            target.rmdir()  # Windows replaces no folder, not even an empty one.
         temporary.replace(target)
 
 

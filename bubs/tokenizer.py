@@ -1,11 +1,14 @@
 """bubs 0.1.0's tokenizer. New code is better served by `bubs.tokenize`."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from bubs.errors import require_at_least
 from bubs.text.fitting import cut_spans
 from bubs.text.tokenizers import Bounds, Segtok
 from bubs.text.tokens import check_text
+
+_segtok = cache(Segtok)
 
 
 class RegexTokenizer:
@@ -22,7 +25,7 @@ class RegexTokenizer:
 
     def sentence_tokenize(self, text: str) -> Iterator[str]:
         """Yield the sentences of a text."""
-        spans = Segtok().sentence_spans(check_text(text))
+        spans = _segtok().sentence_spans(check_text(text))
         return (text[start:end] for start, end in spans)
 
     def tokenize(self, text: str) -> tuple[list[list[str]], list[list[Bounds]]]:
@@ -34,5 +37,5 @@ class RegexTokenizer:
         return tokens, spans
 
     def _spans(self, sentence: str) -> list[Bounds]:
-        spans = Segtok().token_spans(sentence, (0, len(sentence)))
+        spans = _segtok().token_spans(sentence, (0, len(sentence)))
         return list(cut_spans(spans, self._max_characters_per_token))

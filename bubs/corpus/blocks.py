@@ -32,6 +32,7 @@ class Job:
     embedder: Embedder
     pooling: str | None = None
     dtype: str = "float32"
+    knows_abbreviations: bool = True
 
     def blocks(
         self,
@@ -44,7 +45,7 @@ class Job:
         `checked` is a reading of the documents to use in place of a plain one.
         """
         records = islice(enumerate(checked or self.documents), start[0], None)
-        rules = self.embedder.tokenizer, self.embedder.split
+        rules = self.embedder.tokenizer, self.embedder.split, self.knows_abbreviations
         texts = ((number, record, record.tokenized(*rules)) for number, record in records)
         if self.pooling:
             for chunk in chunked(texts, lambda item: len(item[2].tokens), size):

@@ -14,7 +14,19 @@ from bubs.files import PathLike
 
 
 def read_vectors(path: PathLike) -> Vectors:
-    """Read what `bubs embed` wrote: an `.npz` file, a `.parquet` file or a folder of shards."""
+    """Read what `bubs embed` wrote.
+
+    Args:
+        path: An `.npz` file, a `.parquet` file or a folder of shards.
+
+    Returns:
+        A record with a row for each token or document: `vectors` and `document` and, where the run
+        made them, `tokens`, `offsets`, `ids` and `files`. `model` and `fingerprint` say which model
+        it was.
+
+    Raises:
+        InputFileError: The output is damaged, unfinished or from a newer bubs.
+    """
     try:
         rows = _read(Path(path))
     except BubsError:

@@ -36,7 +36,7 @@ class ShardWriter:
     """
 
     def __init__(self, folder: Path, job: Job, survey: Survey) -> None:
-        self._folder, self._job = folder, job
+        self._folder = folder
         settings = {
             "fingerprint": job.embedder.model.fingerprint,
             "input": survey.signature,
@@ -56,6 +56,9 @@ class ShardWriter:
         else:
             self._manifest = {"format_version": FORMAT_VERSION, "model": job.embedder.model.name}
             self._manifest |= settings | {"complete": False, "next": [0, 0], "shards": []}
+            self._manifest["knows_abbreviations"] = True
+        # A run that an earlier release began goes on with that release's sentences.
+        self.job = replace(job, knows_abbreviations="knows_abbreviations" in self._manifest)
         self._save_manifest()
 
     @property
@@ -69,7 +72,7 @@ class ShardWriter:
         for group in chunked(blocks, lambda block: len(block[0]), shard_rows):
             self._add(concatenate([rows for rows, _ in group]), group[-1][1])
         if not self._manifest["shards"]:
-            self._add(self._job.no_rows(), self.start)
+            self._add(self.job.no_rows(), self.start)
         self._manifest["complete"] = True
         self._save_manifest()
 

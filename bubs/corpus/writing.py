@@ -16,6 +16,7 @@ from bubs.corpus.vectors import Vectors, concatenate, write_npz
 from bubs.files import locked
 
 SHARD_ROWS = 32_768
+_IN_PIECES = "A .npz file is written at once. Write to a folder/ or to a .parquet file instead."
 
 
 def write_vectors(
@@ -36,27 +37,42 @@ def write_vectors(
             survey = _announced_survey(job)
             writer = ShardWriter(path, job, survey)
             size = min(shard_rows, CHUNK_TOKENS)
-            writer.write(_blocks(job, survey, writer.start, size), shard_rows)
+            writer.write(_blocks(writer.job, survey, writer.start, size), shard_rows)
         return
-    blocks = (block for block, _ in _blocks(job, _announced_survey(job), (0, 0), CHUNK_TOKENS))
+    survey = _announced_survey(job, is_held_whole=kind == ".npz")
+    blocks = (block for block, _ in _blocks(job, survey, (0, 0), CHUNK_TOKENS))
     if kind == ".npz":
-        write_npz(path, concatenate([job.no_rows(), *blocks]))
+        try:
+            write_npz(path, concatenate([job.no_rows(), *blocks]))
+        except MemoryError as error:
+            raise ValueError(f"The vectors do not fit in memory. {_IN_PIECES}") from error
     else:
         from bubs.corpus.parquet import write_parquet
 
         write_parquet(path, job.no_rows(), blocks)
 
 
-def _announced_survey(job: Job) -> Survey:
+def _announced_survey(job: Job, is_held_whole: bool = False) -> Survey:
     survey = Survey(job.documents)
     rows = survey.documents if job.pooling else survey.rough_tokens
-    size = tqdm.format_sizeof(rows * job.embedder.dim * np.dtype(job.dtype).itemsize, "B")
+    size = tqdm.format_sizeof(total := rows * job.embedder.dim * np.dtype(job.dtype).itemsize, "B")
+    if is_held_whole and not _fits_in_memory(2 * total):  # The blocks, and then all as one array.
+        raise ValueError(f"About {size} of vectors would not fit in memory twice. {_IN_PIECES}")
     print(
         f"{survey.documents:,} documents: expect about {rows:,} vectors of "
         f"{job.embedder.dim}, {size}.",
         file=sys.stderr,
     )
     return survey
+
+
+def _fits_in_memory(size: float) -> bool:
+    """Ask for the memory, which takes none until it is written to."""
+    try:
+        np.empty(int(size), np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 def _blocks(

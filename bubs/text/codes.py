@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -78,15 +79,28 @@ class Reading:
 
     def frame(self, tokens: Sequence[str]) -> tuple[Integers, Integers]:
         """Return the codes that the model reads, and the step at which each token's vector is."""
+        return self.frame_all([tokens])[0]
+
+    def frame_all(self, sentences: Sequence[Sequence[str]]) -> list[tuple[Integers, Integers]]:
+        """Return what `frame` gives for each sentence, from arrays that they all share."""
         if self.lower:
-            tokens = [token.lower() for token in tokens]
-        text = " ".join(tokens)
-        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
-        ends = np.cumsum(lengths + 1) - 1
+            sentences = [[token.lower() for token in tokens] for tokens in sentences]
+        texts = [" ".join(tokens)[:: 1 if self.is_forward else -1] for tokens in sentences]
+        counts, sizes = (np.fromiter(map(len, each), np.int64) for each in (sentences, texts))
+        lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
+        ends, stops = np.cumsum(lengths + 1) - 1, np.cumsum(counts)
+        ends -= np.repeat(np.append(0, ends + 1)[stops - counts], counts)
         if not self.is_forward:
-            text, ends = text[::-1], len(text) - (ends - lengths)
-        positions = len(self.delimiter) + ends - (not self.with_whitespace)
-        return self.alphabet.encode(f"{self.delimiter}{text} "), np.maximum(positions, 0)
+            ends = np.repeat(sizes, counts) - (ends - lengths)
+        positions = np.maximum(len(self.delimiter) + ends - (not self.with_whitespace), 0)
+        codes = self.alphabet.encode("".join([f"{self.delimiter}{text} " for text in texts]))
+        rows = pairwise([0, *np.cumsum(sizes + len(self.delimiter) + 1).tolist()])
+        return [
+            (codes[start:stop], positions[first:last])
+            for (start, stop), (first, last) in zip(
+                rows, pairwise([0, *stops.tolist()]), strict=True
+            )
+        ]
 
     def unknown_share(self, text: str) -> float:
         """Return the share of the characters of `text`, spaces aside, that the model lacks."""

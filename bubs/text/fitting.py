@@ -29,7 +29,8 @@ class Limits:
     def split_text(self, text: str, tokenizer: str, split: str = "lines") -> list[list[Bounds]]:
         """Return the spans of each row's tokens. A sentence over a limit takes several rows."""
         rows = []
-        for sentence in sentence_bounds(text, tokenizer, split):
+        # Only 0.1.0's calls come here, and they keep its sentences.
+        for sentence in sentence_bounds(text, tokenizer, split, knows_abbreviations=False):
             spans = list(cut_spans(sentence, self.characters))
             first = 0
             while first < len(spans):

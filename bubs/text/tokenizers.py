@@ -3,10 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 from bubs.errors import require_one_of
+from bubs.text.abbreviations import sentence_goes_on
 from bubs.text.rules import LINE_BREAKS, split_by_rules
 
 Bounds: TypeAlias = tuple[int, int]
@@ -19,35 +20,62 @@ MAX_SENTENCE_CHARACTERS = 3000
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _LOOSE_ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"\S+")
+_CHARACTER = re.compile(r"\S")
+_LONGEST_REMEMBERED = 60
 
 
 class Tokenizer(ABC):
     """Finds the sentences and the tokens of a text."""
 
     @abstractmethod
-    def sentences(self, text: str) -> Iterator[list[Bounds]]:
+    def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
         """Yield the spans of each sentence's tokens. A line break always ends a sentence."""
 
 
 class _Graph(Tokenizer):
-    def sentences(self, text: str) -> Iterator[list[Bounds]]:
+    def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
         for line in _LINE.finditer(text):
+            sentence: list[Bounds] = []
             for spans in split_by_rules(line[0]):
-                sentence: list[Bounds] = []
+                if sentence and not (
+                    knows_abbreviations and sentence_goes_on(text, sentence[-1][1])
+                ):
+                    yield sentence
+                    sentence = []
                 for start, end in spans:
                     start, end = line.start() + start, line.start() + end
                     if sentence and end - sentence[0][0] > MAX_SENTENCE_CHARACTERS:
                         yield sentence
                         sentence = []
                     sentence.append((start, end))
-                yield sentence
+            yield sentence
+
+
+class _Characters(Tokenizer):
+    """For scripts without spaces: each character is a token, and their stops end a sentence."""
+
+    _SENTENCE = re.compile(
+        f"[^{LINE_BREAKS}。！？]{{1,{MAX_SENTENCE_CHARACTERS}}}[。！？]?|[。！？]"
+    )
+
+    def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
+        for sentence in self._SENTENCE.finditer(text):
+            yield [each.span() for each in _CHARACTER.finditer(text, *sentence.span())]
 
 
 class _Library(Tokenizer):
     """A subclass supplies a library's splitting, and this finds where the pieces lie."""
 
-    def sentences(self, text: str) -> Iterator[list[Bounds]]:
-        return (self.token_spans(text, sentence) for sentence in self.sentence_spans(text))
+    def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
+        joined: list[Bounds] = []
+        for start, end in self.sentence_spans(text):
+            may_join = (
+                knows_abbreviations and joined and end - joined[-1][0] <= MAX_SENTENCE_CHARACTERS
+            )
+            if may_join and sentence_goes_on(text, joined[-1][1]):
+                start = joined.pop()[0]
+            joined.append((start, end))
+        return (self.token_spans(text, sentence) for sentence in joined)
 
     @abstractmethod
     def _split_sentences(self, line: str) -> Iterable[str]: ...
@@ -97,6 +125,37 @@ class Segtok(_Library):
         from segtok import segmenter, tokenizer
 
         self._segmenter, self._words = segmenter, tokenizer
+        self._spans_in = lru_cache(2**15)(self._find_spans_in)
+
+    def token_spans(self, text: str, sentence: Bounds) -> list[Bounds]:
+        """Go word by word, which is many times faster, as most words are plain or have been seen.
+
+        segtok splits each word alone, except near a sentence's end and before an address.
+        """
+        start, end = sentence
+        piece = text[start:end]
+        words = piece.split(" ")
+        is_ordinary = piece.isprintable() and "@" not in piece and "://" not in piece and all(words)
+        if (
+            not is_ordinary
+            or max(map(len, words)) > _LONGEST_REMEMBERED
+            or len(piece) > MAX_SENTENCE_CHARACTERS
+        ):
+            return super().token_spans(text, sentence)
+        # It looks for the full stop in the last three tokens, as far back as a word.
+        ending = 1 if words[-1][0].isascii() and words[-1][0].isalnum() else 3
+        spans = []
+        for word in words[:-ending]:
+            if word.isascii() and word.isalpha():
+                spans.append((start, start + len(word)))
+            else:
+                spans += [(start + at, start + to) for at, to in self._spans_in(word, " a")]
+            start += len(word) + 1
+        return spans + [(start + at, start + to) for at, to in self._spans_in(text[start:end], "")]
+
+    def _find_spans_in(self, piece: str, following: str) -> list[Bounds]:
+        spans = super().token_spans(piece + following, (0, len(piece + following)))
+        return spans[:-1] if following else spans
 
     def _split_sentences(self, line: str) -> Iterable[str]:
         return list(self._segmenter.split_single(line))
@@ -146,7 +205,12 @@ class _Nltk(_Library):
             return re.findall(r"\w+|\S", sentence)
 
 
-TOKENIZERS: dict[str, type[Tokenizer]] = {"segtok": Segtok, "nltk": _Nltk, "graph": _Graph}
+TOKENIZERS: dict[str, type[Tokenizer]] = {
+    "segtok": Segtok,
+    "nltk": _Nltk,
+    "graph": _Graph,
+    "characters": _Characters,
+}
 
 
 @cache

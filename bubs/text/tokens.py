@@ -4,55 +4,92 @@ import re
 import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from bubs.arrays import Integers
-from bubs.errors import require_one_of
+from bubs.errors import require_one_of, warn
 from bubs.text.rules import INVISIBLE
 from bubs.text.tokenizers import SPLITS, Bounds, get_tokenizer
 
 # A page break is no blank line: it can fall inside a sentence.
 _BLANK_LINE = re.compile(r"\u2029|[\n\r\x85\u2028].*?[\n\r\x85\u2028]")
+# Thai, Lao, Burmese, Khmer, kana and Han, in runs that are longer than most words.
+_WITHOUT_SPACES = re.compile(
+    "[\u4e00-\u9fff]{5,}|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u4e00-\u9fff]{12,}"
+)
+_TOKENS_SAMPLED = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class TokenizedText:
-    """A text's tokens, their `(n, 2)` offsets in code points, and a slice per sentence."""
+    """A text that has been split, from `tokenize`.
+
+    Attributes:
+        tokens: The tokens.
+        offsets: Each token's start and end in the text, as `(tokens, 2)`.
+        sentences: A slice for each sentence, into the tokens and the offsets.
+    """
 
     tokens: list[str]
     offsets: Integers
     sentences: list[slice]
 
     def token_lists(self) -> list[list[str]]:
-        """Return the tokens, sentence by sentence."""
+        """Group the tokens by sentence.
+
+        Returns:
+            A list of tokens for each sentence.
+        """
         return [self.tokens[sentence] for sentence in self.sentences]
 
 
 def tokenize(text: str, tokenizer: str = "segtok", *, split: str = "lines") -> TokenizedText:
-    """Split a text into sentences and tokens, so that `text[start:end]` is each token.
+    """Split a text into sentences and tokens.
 
     Args:
-        tokenizer: `"segtok"`, `"nltk"`, or `"graph"`, which is the preprocessor's.
-        split: With `"lines"`, every line break ends a sentence. With `"paragraphs"` only a blank
-            line must, which suits wrapped text. `"none"` gives all tokens as one sentence.
+        text: Any string.
+        tokenizer: `"segtok"`, as in Flair; `"nltk"`; `"graph"`, which gives the tokens of the Keras
+            layer; or `"characters"`, for scripts without spaces.
+        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+
+    Returns:
+        The tokens, their offsets and the sentences. `text[start:end]` is each token.
+
+    Raises:
+        TypeError: `text` is not a string.
     """
+    return split_text(text, tokenizer, split, knows_abbreviations=True)
+
+
+def split_text(text: str, tokenizer: str, split: str, knows_abbreviations: bool) -> TokenizedText:
+    """`tokenize`, which can also end sentences where bubs 1.0 did."""
     spans: list[Bounds] = []
-    sentences = []
-    for sentence in sentence_bounds(check_text(text), tokenizer, split):
+    sentences, is_plain = [], check_text(text).isascii() and text.isprintable()
+    for sentence in sentence_bounds(
+        text, tokenizer, split, knows_abbreviations=knows_abbreviations
+    ):
         first = len(spans)
-        spans += [(start, end) for start, end in sentence if text[start:end].strip(INVISIBLE)]
+        spans += (
+            sentence if is_plain else [at for at in sentence if text[slice(*at)].strip(INVISIBLE)]
+        )
         if len(spans) > first:
             sentences.append(slice(first, len(spans)))
     tokens = [text[start:end] for start, end in spans]
-    return TokenizedText(tokens, np.array(spans, np.int64).reshape(-1, 2), sentences)
+    return TokenizedText(
+        tokens, np.fromiter(chain.from_iterable(spans), np.int64).reshape(-1, 2), sentences
+    )
 
 
-def sentence_bounds(text: str, tokenizer: str, split: str) -> Iterable[list[Bounds]]:
+def sentence_bounds(
+    text: str, tokenizer: str, split: str, *, knows_abbreviations: bool
+) -> Iterable[list[Bounds]]:
     """Return where the tokens of each sentence lie, invisible ones too."""
     require_one_of(SPLITS, split=split)
-    sentences = get_tokenizer(tokenizer).sentences
+    sentences = partial(get_tokenizer(tokenizer).sentences, knows_abbreviations=knows_abbreviations)
     if split == "lines":
         return sentences(text)
     if split == "none":
@@ -73,6 +110,15 @@ def sentence_bounds(text: str, tokenizer: str, split: str) -> Iterable[list[Boun
         [(int(places[start]), int(places[end])) for start, end in sentence]
         for sentence in sentences(unwrapped)
     )
+
+
+def warn_if_unsplit(sentences: list[list[str]], tokenizer: str) -> None:
+    """Warn where a tokenizer that needs spaces has left a clause of Chinese or the like whole."""
+    if found := _WITHOUT_SPACES.search(" ".join(map(" ".join, sentences))):
+        warn(
+            f"The tokenizer {tokenizer!r} needs spaces, and leaves {found[0][:20]!r} as one token. "
+            'Train with tokenizer="characters", or split the text yourself and call tag_tokens.'
+        )
 
 
 def join_tokens(tokens: list[str]) -> TokenizedText:
@@ -110,6 +156,13 @@ def check_sentences(sentences: Iterable[Iterable[str]]) -> list[list[str]]:
         for index, token in enumerate(checked[-1]):
             if not isinstance(token, str):
                 check_text(token, f"Token {index} of sentence {row}")
+    first = list(islice(chain.from_iterable(checked), _TOKENS_SAMPLED))
+    if 2 * sum(" " in token.strip() for token in first) > len(first) + 1:
+        warn(
+            f"Most tokens are several words, such as {reprlib.repr(max(first, key=len))}. A row is "
+            "read as the tokens of one text. For two texts per example, give `encoder.dataset` a "
+            'dict such as {"left_": texts, "right_": other_texts}.'
+        )
     return checked
 
 

@@ -1,5 +1,6 @@
 """A corpus run loses nothing, mixes nothing, and costs what its text does."""
 
+import json
 import signal
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 import bubs
 from bubs.corpus import shards
-from bubs.files import locked, replacing
+from bubs.files import locked, new_folder, replacing
 
 LINES = [f"Line {number} has " + "some more words " * 4 for number in range(777)]
 
@@ -126,3 +127,34 @@ def test_a_failed_write_names_the_file(embed, output, blamed, monkeypatch):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"File too large: '{blamed}'" in message
     assert not list(Path().glob("**/.*"))
+
+
+def test_a_npz_that_would_not_fit_in_memory_is_refused_before_the_work(embed, monkeypatch):
+    monkeypatch.setattr(bubs.Embedder, "dim", 10**15)
+    assert "folder/ or to a .parquet" in embed("--text", "A cat.", "-o", "a.npz", fails=True).stderr
+
+
+def test_a_run_of_an_earlier_release_goes_on_with_its_own_sentences(embed):
+    arguments = "--text", "Apple Inc. said so.", "-o", "out", "--shard-size", 1
+    embed(*arguments)
+    assert bubs.read_vectors("out").tokens.tolist() == ["Apple", "Inc.", "said", "so", "."]
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    del manifest["knows_abbreviations"]
+    Path("out/shard-00000.npz").unlink()
+    Path("out/manifest.json").write_text(
+        json.dumps(manifest | {"shards": [], "next": [0, 1], "complete": False})
+    )
+    embed(*arguments, "--resume")
+    assert bubs.read_vectors("out").tokens.tolist() == ["said", "so", "."]
+
+
+def test_an_empty_folder_is_replaced_where_renaming_cannot_do_that(tmp_path, monkeypatch):
+    def as_on_windows(path, target, rename=Path.replace):
+        assert not target.exists()
+        return rename(path, target)
+
+    (tmp_path / "out").mkdir()
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with new_folder(tmp_path / "out") as folder:
+        (folder / "a").touch()
+    assert (tmp_path / "out/a").exists()

@@ -79,13 +79,11 @@ def test_invisible_characters_make_no_token():
             "It isn't at http://a.org/x?y=1 or jo@a.org now.",
             ["It is n't at http://a.org/x?y=1 or jo@a.org now ."],
         ),
-        # Three limits of segtok's, which docs/text.md states.
+        # Initials, and then two limits of segtok's, which docs/text.md states.
         (
             "The survey by R.T.M. Okafor cites the notes of L. Brandvold. It ran to ninety pages.",
             [
-                "The survey by R.T.M .",
-                "Okafor cites the notes of L .",
-                "Brandvold .",
+                "The survey by R.T.M. Okafor cites the notes of L. Brandvold .",
                 "It ran to ninety pages .",
             ],
         ),
@@ -120,7 +118,7 @@ def test_a_long_paragraph_splits_as_its_sentences_do():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="must be a string, but is the bytes"):
         bubs.tokenize(b"text")
-    with pytest.raises(ValueError, match="'segtok', 'nltk', 'graph', but is 'spacy'"):
+    with pytest.raises(ValueError, match="'segtok', 'nltk', 'graph', 'characters', but is 'spacy'"):
         bubs.tokenize("text", "spacy")
     with pytest.raises(ValueError, match="'paragraphs', 'none', but is 'words'"):
         bubs.tokenize("text", split="words")
