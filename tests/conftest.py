@@ -24,6 +24,22 @@ def _own_caches(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BUBS_OFFLINE", "1")
 
 
+@pytest.fixture
+def eagerly(request):
+    """Run TensorFlow's functions without tracing them, which takes most of a tiny model's time.
+
+    Tests that are marked `traced`, at least one for each layer, run as users' models do.
+    """
+    if os.environ["KERAS_BACKEND"] != "tensorflow" or request.node.get_closest_marker("traced"):
+        yield
+        return
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)
+
+
 @pytest.fixture(scope="session")
 def pair_file(tmp_path_factory):
     import bubs
@@ -55,3 +71,11 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from docs.pictures.take import chromium
+
+    with chromium() as started:
+        yield started

@@ -79,7 +79,7 @@ def random_pair(**options):
 
 def as_on_a_gpu(is_wanted=True):
     """Make the layers take their portable path, of stock Keras layers."""
-    patch = mock.patch("bubs.layers.callbacks._is_on_processor", return_value=False)
+    patch = mock.patch("bubs.layers._native.numpy_bridge._is_on_cpu", return_value=False)
     return patch if is_wanted else nullcontext()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bubs.arrays import Array
+from bubs.arrays import Array, Floats
 from bubs.errors import ModelFileError, needs_extra
 from bubs.models.parts import GATES, Linear, Recurrent
 
@@ -17,6 +17,7 @@ with needs_extra("onnx"):
 
 _OPSETS = {"": 17, "com.microsoft": 1}
 _IR_VERSION = 8
+_GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9  # Fields of a model, of a graph and of a tensor.
 _MAX_BYTES = 2**31 - 2**20  # Protocol Buffers end at 2 GiB.
 _ONNX_GATES = {
     "lstm": ("input", "output", "forget", "candidate"),
@@ -37,6 +38,7 @@ class Graph:
     def __init__(self, outer: "Graph | None" = None) -> None:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._tables: dict[str, Floats] = {}
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
         self._numbers: count[int] = outer._numbers if outer else count()
@@ -61,6 +63,12 @@ class Graph:
 
     def add_output(self, name: str, dtype: type, *shape: str | int) -> None:
         self._outputs.append(_value(name, dtype, shape))
+
+    def add_table(self, table: Floats) -> str:
+        """Name a constant of the outermost graph that may be too large to copy."""
+        self._count(table.nbytes)
+        self._tables[name := self.name("table")] = table
+        return name
 
     def add_linear(self, linear: Linear, inputs: str) -> str:
         return self.add("Add", self.add("MatMul", inputs, linear.kernel), linear.bias)
@@ -123,7 +131,17 @@ class Graph:
             producer_name="bubs",
         )
         helper.set_model_props(model, dict(metadata))
-        onnx.save(model, path, format="protobuf")
+        with path.open("wb") as file:
+            file.write(model.SerializeToString())
+            # Protocol Buffers merge what follows, so a large table goes out with no copy.
+            for name, array in self._tables.items():
+                tensor = onnx.TensorProto(
+                    name=name, dims=array.shape, data_type=onnx.TensorProto.FLOAT
+                )
+                head = tensor.SerializeToString() + _field(_RAW_DATA, array.nbytes)
+                head = _field(_INITIALIZER, len(head) + array.nbytes) + head
+                file.write(_field(_GRAPH, len(head) + array.nbytes) + head)
+                file.write(np.ascontiguousarray(array, "<f4").data)
 
     def _constant(self, array: Array) -> str:
         self._count(array.nbytes)
@@ -135,6 +153,12 @@ class Graph:
         self._bytes += size
         if self._bytes > _MAX_BYTES:
             raise ModelFileError("One ONNX file holds up to 2 GiB, and this model needs more.")
+
+
+def _field(number: int, size: int) -> bytes:
+    """Return the start of a field of so many bytes. A size is written seven bits at a time."""
+    groups = [size >> shift & 127 for shift in range(0, size.bit_length(), 7)]
+    return bytes([number << 3 | 2, *(each | 128 for each in groups[:-1]), groups[-1]])
 
 
 def _value(name: str, dtype: type, shape: tuple[str | int, ...]) -> Any:

@@ -7,9 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from bubs.arrays import Floats, Tensor
-from bubs.layers import sublayers
+from bubs.layers import _compat
+from bubs.layers._embedding import packed_loop, sublayers
+from bubs.layers._embedding.input_spec import split_directions
 from bubs.layers.encoder import InputEncoder
-from bubs.layers.inputs import split_directions
 from bubs.layers.preprocessor import Preprocessor
 from bubs.models.parts import CharacterModel
 from bubs.models.records import LanguageModel
@@ -28,9 +29,15 @@ def write_saved_model(model: LanguageModel, folder: Path) -> None:
         sides = []
         for part, stack in zip(model.parts, stacks, strict=True):
             states, indices, mask = split_directions(_preprocessor(part.reading)(tokens))[0]
-            for layer in stack:
-                states = layer(states)
-            sides.append(mask_padding(gather(states, indices[..., 1]), mask))
+            if packed_loop.can_run(stack):
+                vectors = packed_loop.read_vectors(
+                    stack, states, tf.where(mask > 0, indices[..., 1], -1)
+                )
+            else:
+                for layer in stack:
+                    states = layer(states)
+                vectors = gather(states, indices[..., 1])
+            sides.append(mask_padding(vectors, mask))
         return {"vectors": tf.concat(sides, axis=-1), "mask": mask > 0}
 
     module = tf.Module()
@@ -53,7 +60,7 @@ def run_saved_model(loaded: Any, sentences: list[list[str]]) -> list[Floats]:
 def _stack(part: CharacterModel, name: str) -> list[Any]:
     stack = sublayers.make_sublayers(sublayers.describe(part), name, "float32")
     sublayers.assign_weights(stack, part)
-    sublayers.allow_cudnn(stack, False)
+    _compat.allow_cudnn(stack, False)
     return stack
 
 

@@ -46,7 +46,7 @@ def write_tagger_onnx(tagger: TaggerModel, path: Path, compute_type: str = "floa
         look_ups = each.dim // each.table.shape[1]
         rows = graph.add_input(f"{name}_rows", "batch", "tokens", look_ups)
         vectors[each] = graph.add(
-            "Reshape", graph.add("Gather", each.table, rows), numbers(0, 0, -1)
+            "Reshape", graph.add("Gather", graph.add_table(each.table), rows), numbers(0, 0, -1)
         )
     if model.parts:
         marks = f"{model.part_names()[0]}_positions"

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from bubs.arrays import Tensor
 from bubs.errors import BubsError
-from bubs.export.checks import check_sentences, compare_tags
+from bubs.export.comparison import compare_tags, trial_sentences
+from bubs.layers._convert.heads import keras_tagger
 from bubs.models.tagger import TaggerModel, refuse_pooled
-from bubs.tagging.keras_stack import keras_tagger
 from bubs.text.tokens import tokenize
 
 
@@ -55,7 +55,7 @@ def _function(function: Any, name: str, rank: int) -> Any:
 
 def check_served_tagger(tagger: TaggerModel, loaded: Any) -> str:
     """Compare the tokens with those of Python's tokenizer, and the tags with `Tagger`'s."""
-    texts = [" ".join(tokens) for tokens in check_sentences(tagger.embeddings, "float32")]
+    texts = [" ".join(tokens) for tokens in trial_sentences(tagger.embeddings, "float32")]
     served = loaded.signatures["serving_default"](texts=tf.constant(texts))
     is_token = served["tokens"].numpy() != b""
     found = {name: each.numpy()[is_token].tolist() for name, each in served.items()}

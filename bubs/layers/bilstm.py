@@ -7,37 +7,47 @@ import numpy as np
 from keras import ops
 
 from bubs.arrays import Array, Floats, Tensor
-from bubs.engine.gradients import LstmPass
+from bubs.engine.gradients import RecurrentPass
 from bubs.engine.kernels import is_native
 from bubs.engine.threads import available_cores, map_on_threads
 from bubs.errors import require_at_least
-from bubs.layers import private, sublayers
-from bubs.layers.callbacks import Differentiable, can_call_back
-from bubs.layers.sequences import take_from_rows, tokens_first
+from bubs.layers import _compat
+from bubs.layers._embedding import sublayers
+from bubs.layers._native.numpy_bridge import Differentiable, can_call_back
+from bubs.layers._ops.sequences import take_from_rows, tokens_first
 
 
 @keras.saving.register_keras_serializable(package="bubs")
 class BiLSTM(keras.layers.Layer):
-    """Keras's `Bidirectional(LSTM(units, return_sequences=True))`, with its weights and results.
+    """Keras's `Bidirectional(LSTM(units, return_sequences=True))`, but faster and mask-safe.
 
-    It turns `(batch, tokens, width)` into `(batch, tokens, 2 * units)`, with zeros for masked
-    tokens, and passes the mask on. Without an accelerator it trains in bubs's kernels.
+    It has the same weights and results. It turns `(batch, tokens, width)` into `(batch, tokens, 2 *
+    units)`, with zeros for masked tokens, and passes the mask on. On a CPU it runs bubs's native
+    kernels, which have no gradient of a gradient.
 
     Args:
-        units: In each direction.
+        units: The width of each direction.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Example:
+        ```python
+        >>> tuple(bubs.layers.BiLSTM(4)(np.ones((2, 5, 3))).shape)
+        (2, 5, 8)
+
+        ```
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         require_at_least(1, units=units)
         super().__init__(**{**kwargs, "autocast": False})
         self.supports_masking = True
-        self.supports_jit = sublayers.compiles_loops()
+        self.supports_jit = _compat.compiles_loops()
         self.units = units
         lstm = keras.layers.LSTM(units, return_sequences=True, dtype=self.dtype_policy)
         self.stock = keras.layers.Bidirectional(lstm, dtype=self.dtype_policy)
         for layer in (self.stock, self.stock.forward_layer, self.stock.backward_layer):
             layer.supports_masking = True  # Or Keras 3.16 warns of a lost mask.
-        self._tuned = Differentiable(_Pass)
+        self._kernels = Differentiable(_Pass)
 
     def build(self, input_shape: Any) -> None:
         if len(input_shape) != 3:
@@ -48,18 +58,17 @@ class BiLSTM(keras.layers.Layer):
         vectors = ops.cast(vectors, self.compute_dtype)
         is_token = ops.cast(ops.ones_like(vectors[..., 0]) if mask is None else mask, "bool")
         if self.compute_dtype == "float32" and is_native(["lstm"]) and can_call_back(vectors):
-            is_training = training or private.running_step() == "train"
-            return self._tuned(
+            return self._kernels(
                 [is_token],
                 [vectors, *(each.value for each in self.stock.weights)],
                 self.compute_output_shape(vectors.shape),
-                None if is_training else lambda *arrays: _Pass(*arrays).outputs,
+                None if training else lambda *arrays: _Pass(*arrays).outputs,
             )
         # cuDNN takes only rows that are padded on the right, and have a token.
         order, places = tokens_first(is_token)
         is_read = ops.logical_or(take_from_rows(is_token, order), ops.equal(order, order[:, :1]))
         sides = self.stock.forward_layer, self.stock.backward_layer
-        sublayers.allow_cudnn(sides, not private.is_exporting())
+        _compat.allow_cudnn(sides, not _compat.is_exporting())
         outputs = self.stock(take_from_rows(vectors, order), mask=is_read)
         return ops.where(is_token[..., None], take_from_rows(outputs, places), 0)
 
@@ -84,14 +93,14 @@ class _Pass:
             )
             for own, is_forward in ((weights[:3], True), (weights[3:], False))
         ]
-        self._sides = map_on_threads(LstmPass, sides, threads)
+        self._sides = map_on_threads(RecurrentPass, sides, threads)
         self.outputs = np.zeros((*is_token.shape, 2 * len(weights[1])), np.float32)
         self.outputs[is_token] = np.hstack([side.outputs for side in self._sides])
 
     def backward(self, upstream: Floats) -> list[Floats]:
         halves = np.split(upstream[self._is_token], 2, axis=1)
         sides = list(zip(self._sides, halves, strict=True))
-        first, second = map_on_threads(LstmPass.backward, sides, available_cores())
+        first, second = map_on_threads(RecurrentPass.backward, sides, available_cores())
         to_vectors = np.zeros(self._shape, np.float32)
         to_vectors[self._is_token] = first[0] + second[0]
-        return [to_vectors, *first[1], *second[1]]
+        return [to_vectors, *(own[at] for _, own in (first, second) for at in sublayers.LSTM_ORDER)]

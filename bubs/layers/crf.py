@@ -1,6 +1,5 @@
 """A linear-chain conditional random field, with its loss and its decoder."""
 
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,33 +9,41 @@ from keras import ops
 
 from bubs.arrays import Floats, Tensor
 from bubs.errors import require_at_least
-from bubs.layers import private
-from bubs.layers.chains import Chain, Pairwise
-from bubs.layers.sublayers import compiles_loops
+from bubs.layers._compat import compiles_loops
+from bubs.layers._ops.crf_math import Chain, Pairwise
 from bubs.models.tagger import Transitions
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions
-
-# What each living pairwise output was made from. The loss and the decoder read that instead, so a
-# graph in which nothing else reads the large tensor never computes it.
-_SOURCES: dict[int, Chain] = {}
 
 
 @keras.saving.register_keras_serializable(package="bubs")
 class CRF(keras.layers.Layer):
-    """Scores whole sequences of tags. Compile with `loss=crf.loss`, and read tags with `decode`.
+    """A conditional random field, which scores whole sequences of tags.
 
-    The input is `(batch, tokens, num_tags)` scores; another width goes through a linear layer
-    first. The output is float32 `(batch, tokens, num_tags, num_tags)`: the log probability of
-    each tag (last axis) given the tag before it and the whole sentence. Along a path these add
-    up to its log likelihood, so the loss is per token and needs no weights of this layer's.
-    Masked tokens, wherever they lie, are skipped and give zeros.
+    Compile the model with `loss=crf.loss`, and read its tags with `crf.decode`. The input is
+    `(batch, tokens, num_tags)` scores, and another width goes through a linear layer first. Masked
+    tokens are skipped wherever they lie.
+
+    The output is `(batch, tokens, num_tags, num_tags)`: the log probability of each tag (last
+    axis), given the tag before it and the whole sentence. It grows with the square of the tags, so
+    use `compact=True` for more than a few dozen.
 
     Args:
         num_tags: How many tags there are.
-        tags: Their names. BIO or BIOES names forbid the sequences that are not well formed.
+        tags: Their names. With BIO or BIOES names, sequences such as `O I-PER` are forbidden.
         compact: Return `(batch, num_tags + 2 + tokens, num_tags + 1)` instead, which holds the
-            transitions and then each token's scores and mask. It suits large sets of tags.
+            transitions and then each token's scores and mask. It is smaller and faster, and only
+            `loss`, `decode` and `bubs.metrics` can read it.
         constrain: If false, the names forbid nothing.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Example:
+        ```python
+        >>> crf = bubs.layers.CRF(3, tags=["O", "B-PER", "I-PER"])
+        >>> outputs = crf(np.array([[[0.0, 1.0, 2.0], [0.0, 0.0, 2.0]]]))
+        >>> keras.ops.convert_to_numpy(crf.decode(outputs, padding=-1)).tolist()
+        [[1, 2]]
+
+        ```
     """
 
     def __init__(
@@ -78,43 +85,60 @@ class CRF(keras.layers.Layer):
             self.dense.build(input_shape)
 
     def call(self, scores: Tensor, mask: Tensor = None) -> Tensor:
-        _refuse_accuracy()
         scores = ops.cast(scores, "float32")
         scores = scores if self.dense is None else self.dense(scores)
         is_token = ops.cast(ops.ones_like(scores[..., 0]) if mask is None else mask, "bool")
         transitions = map(ops.add, (self.start, self.pairs, self.end), self._penalties())
         chain = Chain(ops.where(is_token[..., None], scores, 0), is_token, *transitions)
-        if self.compact:
-            return chain.pack()
-        outputs = chain.pairwise()
-        _SOURCES[id(outputs)] = chain
-        weakref.finalize(outputs, _SOURCES.pop, id(outputs))
-        return outputs
+        return chain.pack() if self.compact else chain.pairwise()
 
-    def decode(self, outputs: Tensor, *, return_scores: bool = False) -> Any:
-        """Return the best path's `(batch, tokens)` tags, in a model or from `predict`'s array.
+    def decode(self, outputs: Tensor, *, return_scores: bool = False, padding: int = 0) -> Any:
+        """Find the best sequence of tags.
 
-        With `return_scores`, a compact CRF also returns Flair's confidence in each tag.
+        Args:
+            outputs: The CRF's output: a tensor inside a model, or the array from `predict`.
+            return_scores: Also return Flair's confidence in each tag. It needs `CRF(compact=True)`.
+            padding: The number that masked tokens get. Pass -1, since the default, 0, is also a
+                tag.
+
+        Returns:
+            `(batch, tokens)` integers, each an index into the tags. With `return_scores`, a pair of
+            those and the confidences.
+
+        Raises:
+            ValueError: Scores are asked of a CRF that is not compact.
         """
         if hasattr(outputs, "to_tensor") and hasattr(outputs, "numpy"):
             outputs = outputs.to_tensor().numpy()  # Ragged, as its batches differed in width.
-        found = Viterbi(return_scores=return_scores)(outputs)
+        found = Viterbi(return_scores=return_scores, padding=padding)(outputs)
         is_array = isinstance(outputs, np.ndarray)
         return keras.tree.map_structure(ops.convert_to_numpy, found) if is_array else found
 
     def log_likelihood(self, outputs: Tensor, tags: Tensor) -> Tensor:
-        """Return the log probability of each row's tags."""
+        """Score given sequences of tags.
+
+        Args:
+            outputs: The CRF's output.
+            tags: `(batch, tokens)` integers.
+
+        Returns:
+            Each row's log probability.
+        """
         return -ops.sum(crf_loss(tags, outputs), axis=1)
 
     def transitions(self) -> Transitions:
-        """Return the learned scores, with the forbidden ones lowered."""
+        """Read the learned scores for the order of tags.
+
+        Returns:
+            A record of NumPy arrays: `start`, `pairs` as `[from, to]`, and `end`. Forbidden ones
+            are very low.
+        """
         weights = (self.start, self.pairs, self.end)
         return Transitions(
             *(w.numpy() + p for w, p in zip(weights, self._penalties(), strict=True))
         )
 
     def compute_output_shape(self, input_shape: Any) -> Any:
-        _refuse_accuracy()
         (rows, tokens), count = input_shape[:2], self.num_tags
         if self.compact:
             return rows, tokens and count + 2 + tokens, count + 1
@@ -133,23 +157,45 @@ class CRF(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="bubs")
 def crf_loss(tags: Tensor, outputs: Tensor) -> Tensor:
-    """Return the `(batch, tokens)` negative log probabilities of tags, from a `CRF`'s outputs."""
+    """The loss of a `CRF`, which is also its attribute `loss`.
+
+    Args:
+        tags: The right tags, as `(batch, tokens)` integers.
+        outputs: The CRF's output.
+
+    Returns:
+        `(batch, tokens)` losses, which add up to each row's negative log likelihood.
+
+    Raises:
+        ValueError: A tag is out of range. In a compiled graph that cannot raise, the loss is NaN.
+    """
     return read_chain(outputs).losses(tags)
 
 
 @keras.saving.register_keras_serializable(package="bubs")
 class Viterbi(keras.layers.Layer):
-    """Turns a `CRF`'s outputs into the int32 tags of the best path. Padding gets tag 0.
+    """The layer behind `CRF.decode`: it turns a CRF's output into the best tags.
 
     Args:
-        return_scores: Also return Flair's confidence in each tag. It needs a compact CRF.
+        return_scores: Also return Flair's confidence in each tag. It needs `CRF(compact=True)`.
+        padding: The number that masked tokens get. Pass -1, since the default, 0, is also a tag.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Example:
+        ```python
+        >>> outputs = bubs.layers.CRF(2)(np.array([[[0.0, 1.0], [1.0, 0.0]]]))
+        >>> keras.ops.convert_to_numpy(bubs.layers.Viterbi(padding=-1)(outputs)).tolist()
+        [[1, 0]]
+
+        ```
     """
 
-    def __init__(self, *, return_scores: bool = False, **kwargs: Any) -> None:
+    def __init__(self, *, return_scores: bool = False, padding: int = 0, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32", "autocast": False})
         self.supports_masking = True
         self.supports_jit = compiles_loops()
         self.return_scores = return_scores
+        self.padding = padding
 
     def build(self, input_shape: Any) -> None:
         if self.return_scores and len(input_shape) != 3:
@@ -158,9 +204,10 @@ class Viterbi(keras.layers.Layer):
     def call(self, outputs: Tensor) -> Any:
         chain = read_chain(outputs)
         tags, best = chain.best_path()
+        tags = ops.where(chain.is_token, tags, self.padding)
         if not self.return_scores:
             return tags
-        return tags, ops.where(chain.is_token, ops.max(ops.softmax(best), axis=-1), 0)
+        return tags, ops.where(chain.is_token, ops.amax(ops.softmax(best), axis=-1), 0)
 
     def compute_output_spec(self, outputs: Tensor) -> Any:
         rows, tokens, width, *pairs = outputs.shape
@@ -169,23 +216,14 @@ class Viterbi(keras.layers.Layer):
         return (tags, keras.KerasTensor(shape, "float32")) if self.return_scores else tags
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "return_scores": self.return_scores}
+        return {
+            **super().get_config(),
+            "return_scores": self.return_scores,
+            "padding": self.padding,
+        }
 
 
 def read_chain(outputs: Tensor) -> Chain | Pairwise:
     """Read either form of a `CRF`'s output."""
-    if id(outputs) in _SOURCES:
-        return _SOURCES[id(outputs)]
     outputs = ops.convert_to_tensor(outputs, "float32")
     return Pairwise(outputs) if len(outputs.shape) == 4 else Chain.unpack(outputs)
-
-
-def _refuse_accuracy() -> None:
-    """Keras would compare the tags with the output's largest numbers, and fail on their shapes."""
-    for metric in private.metrics_beside(crf_loss):
-        is_named = metric in ("acc", "accuracy", "sparse_categorical_accuracy")
-        if is_named or isinstance(metric, keras.metrics.SparseCategoricalAccuracy):
-            raise ValueError(
-                "Keras's accuracy cannot read a CRF's output. Compile with "
-                "metrics=[bubs.metrics.TagAccuracy(names)], or bubs.metrics.SpanF1(names)."
-            )

@@ -84,14 +84,37 @@ class Batches(keras.utils.PyDataset):
 
 
 class VectorDataset(Batches):
-    """Batches of vectors that were computed once, for a model that is trained many epochs.
+    """Batches of vectors that were computed once, for a model that is trained for many epochs.
 
-    Batches are `(batch, tokens, dim)`, padded on the right with zeros: start the model with
+    Batches are `(batch, tokens, dim)`, padded with zeros, so start the model with
     `keras.layers.Masking()`.
 
     Args:
-        vectors: A `(tokens, dim)` array per sentence, as from `Embedder.embed_tokens`.
-        labels: Per token or per sentence. They and the rest are as in `InputEncoder.dataset`.
+        vectors: A `(tokens, dim)` array for each sentence, as from `Embedder.embed_tokens`.
+        labels: A label for each row, or a list with a label for each of its tokens. Padding gets a
+            sample weight of 0.
+        batch_size: The rows in each batch.
+        shuffle: Mix the rows anew for each epoch, keeping those of like length together. Leave it
+            off for `predict`.
+        sample_weights: A weight for each row, or for each token.
+        per_token: Whether the labels are for tokens. By default they are if every row has as many
+            labels as tokens. Pass `False` if they are vectors for whole rows, which could have just
+            that length by chance.
+        seed: Decides the shuffling.
+        classes: If the labels are names, all the names in the order of the model's outputs. For
+            tags, use `bubs.tag_names(tags)`.
+        same_width: Without labels, pad all batches to one length, which `predict` needs in order to
+            join outputs per token. Turn it off for a model that pools, to save memory.
+
+    Example:
+        ```python
+        >>> vectors = bubs.Embedder("bubs-en-small").embed_tokens([["Anna", "left"]])
+        >>> dataset = bubs.VectorDataset(vectors, [["B-PER", "O"]], classes=["O", "B-PER"])
+        >>> inputs, labels, weights = dataset[0]
+        >>> inputs.shape, labels.tolist(), weights.tolist()
+        ((1, 4, 768), [[1, 0, 0, 0]], [[1.0, 1.0, 0.0, 0.0]])
+
+        ```
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """`ContextualizedEmbedding`: Flair's character models as a Keras layer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,23 +12,32 @@ from typing_extensions import Self
 
 from bubs.arrays import Tensor
 from bubs.engine.kernels import check_compute_type, is_native
-from bubs.errors import require_at_least, require_one_of, warn
-from bubs.layers import clones, private, sublayers, tuned
-from bubs.layers.architecture import Architecture, describe, digest
-from bubs.layers.callbacks import can_call_back
-from bubs.layers.checks import refused
+from bubs.errors import BubsError, require_at_least, require_one_of, warn
+from bubs.layers import _compat
+from bubs.layers._embedding import packed_loop, sublayers
+from bubs.layers._embedding.config import Architecture, ConfigWithVariables, describe, digest
+from bubs.layers._embedding.input_spec import (
+    DIRECTIONS,
+    codes_and_positions,
+    same_tokens,
+    split_directions,
+    token_mask,
+    word_rows,
+)
+from bubs.layers._embedding.word_tables import WordTables
+from bubs.layers._native.engine_layer import EngineLayer
+from bubs.layers._native.engine_runner import EngineRunner
+from bubs.layers._native.numpy_bridge import can_call_back
+from bubs.layers._native.vector_cache import DEFAULT_CACHE_BYTES
+from bubs.layers._ops.assertions import refused
 from bubs.layers.encoder import InputEncoder
-from bubs.layers.host import Host
-from bubs.layers.inputs import DIRECTIONS, split_directions, word_rows
 from bubs.layers.preprocessor import Preprocessor, holds_strings
-from bubs.layers.reads import codes_and_positions, same_tokens, token_mask
-from bubs.layers.store import DEFAULT_CACHE_BYTES
-from bubs.layers.versions import refuse_keras_2
-from bubs.layers.words import WordSource, WordTables, load_tables
 from bubs.models.legacy import from_legacy_dict
 from bubs.models.loading import ModelSource, legacy_readings, load_language_model
 from bubs.models.npz import unpack_reading
 from bubs.models.records import LanguageModel
+from bubs.models.tagger import StaticVectors
+from bubs.models.word_sources import WordSource, load_tables
 from bubs.text.tokenizers import TOKENIZERS
 
 _PAST_THE_END = (
@@ -38,30 +48,44 @@ _PAST_THE_END = (
 
 @keras.saving.register_keras_serializable(package="bubs")
 class ContextualizedEmbedding(keras.layers.Layer):
-    """Reads characters with a forward and a backward model, and returns a vector per token.
+    """A Keras layer that gives each token a vector, which depends on the token's context.
 
-    Make it with `from_preset`. The constructor's first two arguments are those of bubs 0.1.0,
-    and give its layer: frozen, of a fixed token width, and with no Keras mask.
+    Two character LSTMs read the text, one from each end. Make the layer with `from_preset`. The
+    constructor is that of bubs 0.1.0, whose layer is frozen, has a fixed sequence length and gives
+    no Keras mask.
 
-    The input is strings, which go through `preprocessor`, or the arrays of `encoder`, as a dict
-    or as a list in its order. The output is `(batch, tokens, dim)`: the forward vector, the
-    backward one and any word vectors, concatenated or apart. Padding tokens are zeros, and masked
-    if there is no fixed token width.
-
-    Without an accelerator the layer runs bubs's native kernels, for its gradients too. On one, in
-    an export, under TensorFlow's XLA and to train a GRU, its sublayers give the same result.
+    The input is strings, or the arrays that `encoder` makes, as a dict or a list. The output is
+    `(batch, tokens, dim)`. Padding tokens are zeros, and are masked. On a CPU the layer runs bubs's
+    native kernels. On a GPU and in an export it runs stock operations, with the same result.
 
     Args:
-        max_token_sequence_len: The token width, or `None` for any.
+        max_token_sequence_len: The number of tokens in every row, or `None` for any.
         custom_weights: What `load_weights_from_npz` returns, or a loaded language model.
-        merge_mode: `"concat"`, or `None` for a tensor each.
-        compute_type: `"float32"`, `"int16"` or `"int8"` asks for the kernels on any machine.
-        threads: How many the kernels use; by default one per core.
-        cache_bytes: The most memory for the vectors that the kernels compute during `fit`, which
-            later epochs then reuse. 0 turns that off. Assigning to it frees those that are kept.
-        tokenizer: That of `encoder`. The preprocessor's is always `"graph"`.
-        word_vectors: A GloVe or word2vec text file, or several, to stack on. They stay frozen.
-        architecture: In place of weights, what a saved layer keeps: alphabets and sizes.
+        merge_mode: `"concat"` joins the forward, the backward and any word vectors. `None` returns
+            them as separate tensors.
+        word_vectors: A file of GloVe, word2vec or fastText vectors, or a list of such files. Their
+            vectors follow the language model's, and are never trained.
+        compute_type: `"int16"` or `"int8"` runs a frozen layer faster, and slightly less exactly.
+            Any value, `"float32"` too, keeps the layer on the CPU even where there is a GPU.
+        threads: How many threads the layer uses on a CPU. By default, one per core.
+        cache_bytes: A frozen layer keeps the vectors that it computes during `fit`, and later
+            epochs reuse them. This is the most memory for that cache, and 0 turns it off.
+        tokenizer: How `encoder` splits raw text: `"segtok"`, `"nltk"`, `"graph"` or `"characters"`.
+            Strings that go straight into the layer are always split by `"graph"`.
+        architecture: What a saved layer has in place of `custom_weights`: its alphabets and sizes.
+            Keras passes it when it loads a model.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Attributes:
+        encoder: The `InputEncoder` that makes this layer's inputs in Python.
+
+    Example:
+        ```python
+        >>> embedding = bubs.ContextualizedEmbedding.from_preset("bubs-en-small")
+        >>> tuple(embedding(["Bubs is a cat.", "It rained."]).shape)
+        (2, 5, 768)
+
+        ```
     """
 
     def __init__(
@@ -78,13 +102,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         architecture: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        if max_token_sequence_len is not None:
-            require_at_least(1, max_token_sequence_len=max_token_sequence_len)
-        if threads is not None:
-            require_at_least(1, threads=threads)
-        require_at_least(0, cache_bytes=cache_bytes)
         require_one_of(("concat", None), merge_mode=merge_mode)
-        require_one_of(TOKENIZERS, tokenizer=tokenizer)
         if isinstance(custom_weights, Mapping):
             if kwargs.pop("trainable", False):
                 warn("As in 0.1.0, this constructor's layer is frozen. from_preset can fine-tune.")
@@ -99,18 +117,18 @@ class ContextualizedEmbedding(keras.layers.Layer):
             )
         # Without autocast, positions that arrive as floats stay exact under mixed precision.
         super().__init__(**{"trainable": False, **kwargs, "autocast": False})
-        self.max_token_sequence_len = max_token_sequence_len
         self.merge_mode = merge_mode
-        self.compute_type = compute_type
-        self.threads = threads
-        self.tokenizer = tokenizer
         self._model = Architecture(architecture)
-        self._host = Host(self._model, compute_type or "float32", threads, cache_bytes)
-        self.supports_jit = sublayers.compiles_loops()
-        if compute_type is not None:
-            self._require_frozen()
-            check_compute_type(compute_type, self._model.cells)
-            self.supports_jit = keras.backend.backend() == "jax"
+        self.encoder = InputEncoder(
+            max_token_sequence_len,
+            None,
+            readings=[unpack_reading(part["reading"]) for part in self._model.parts],
+            padding="right" if max_token_sequence_len is None else "left",
+            tokenizer=tokenizer,
+            word_vectors=self._model.words,
+        )
+        self._runner = EngineRunner(self._model)
+        self.compute_type, self.threads, self.cache_bytes = compute_type, threads, cache_bytes
 
         # The sizes do not depend on the inputs, so the weights can be used at once.
         self.build()
@@ -121,7 +139,6 @@ class ContextualizedEmbedding(keras.layers.Layer):
                 self.word_tables.set_weights([each.table for each in tables])
             self._model.config["digest"] = digest(self._all_variables())
             self._model.note_sources(None, word_vectors)
-        clones.LIVING.add(self)
 
     @classmethod
     def from_preset(
@@ -130,29 +147,61 @@ class ContextualizedEmbedding(keras.layers.Layer):
         *,
         trainable: bool = False,
         merge_mode: str | None = "concat",
+        word_vectors: WordSource = None,
+        compute_type: str | None = None,
+        threads: int | None = None,
+        cache_bytes: int = DEFAULT_CACHE_BYTES,
+        tokenizer: str = "segtok",
         **kwargs: Any,
     ) -> Self:
-        """Return the layer for any name of a model: any lengths, right padding, a Keras mask."""
+        """Make the layer for a language model. It takes texts of any length.
+
+        Args:
+            model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of
+                these, or a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+                It must have one forward and one backward part.
+            trainable: Whether `fit` trains the language model too.
+            merge_mode: `"concat"` joins the forward, the backward and any word vectors. `None`
+                returns them as separate tensors.
+            word_vectors: A file of GloVe, word2vec or fastText vectors, or a list of such files.
+                Their vectors follow the language model's, and are never trained.
+            compute_type: `"int16"` or `"int8"` runs a frozen layer faster, and slightly less
+                exactly. Any value, `"float32"` too, keeps the layer on the CPU even where there is
+                a GPU.
+            threads: How many threads the layer uses on a CPU. By default, one per core.
+            cache_bytes: A frozen layer keeps the vectors that it computes during `fit`, and later
+                epochs reuse them. This is the most memory for that cache, and 0 turns it off.
+            tokenizer: How `encoder` splits raw text: `"segtok"`, `"nltk"`, `"graph"` or
+                `"characters"`. Strings that go straight into the layer are always split by
+                `"graph"`.
+            **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+        Returns:
+            The layer, with its weights loaded.
+
+        Raises:
+            ModelNotFoundError: The model is not on this machine, and could not be downloaded.
+            ModelFileError: Its file is damaged, or holds something that bubs cannot run.
+        """
         for name in kwargs.keys() & {"max_token_sequence_len", "max_char_sequence_len", "padding"}:
             raise TypeError(
                 f"This layer takes any lengths. Pass {name} to InputEncoder.from_preset instead."
             )
         loaded = load_language_model(model)
-        layer = cls(None, loaded, trainable=trainable, merge_mode=merge_mode, **kwargs)
+        layer = cls(
+            None,
+            loaded,
+            trainable=trainable,
+            merge_mode=merge_mode,
+            word_vectors=word_vectors,
+            compute_type=compute_type,
+            threads=threads,
+            cache_bytes=cache_bytes,
+            tokenizer=tokenizer,
+            **kwargs,
+        )
         layer._model.note_sources(loaded.name if model is None else model, None)
         return layer
-
-    @cached_property
-    def encoder(self) -> InputEncoder:
-        """The encoder that fits this layer's alphabets and padding."""
-        return InputEncoder(
-            self.max_token_sequence_len,
-            None,
-            readings=[unpack_reading(part["reading"]) for part in self._model.parts],
-            padding="right" if self.max_token_sequence_len is None else "left",
-            tokenizer=self.tokenizer,
-            word_vectors=self._model.words,
-        )
 
     @cached_property
     def preprocessor(self) -> Preprocessor:
@@ -160,14 +209,53 @@ class ContextualizedEmbedding(keras.layers.Layer):
         return Preprocessor(self.encoder, name=f"{self.name}_preprocessor")
 
     @property
+    def max_token_sequence_len(self) -> int | None:
+        """The token width of every row, or `None` for any. It cannot be changed."""
+        return self.encoder.max_token_sequence_len
+
+    @property
+    def tokenizer(self) -> str:
+        """How `encoder` splits raw text."""
+        return self.encoder.tokenizer
+
+    @tokenizer.setter
+    def tokenizer(self, tokenizer: str) -> None:
+        require_one_of(TOKENIZERS, tokenizer=tokenizer)
+        self.encoder.tokenizer = tokenizer
+
+    @property
+    def compute_type(self) -> str | None:
+        """The native kernels' number type, or `None` for float32 wherever the layer runs."""
+        return self._runner.compute_type
+
+    @compute_type.setter
+    def compute_type(self, compute_type: str | None) -> None:
+        if compute_type is not None:
+            self._require_frozen(compute_type)
+            check_compute_type(compute_type, self._model.cells)
+        is_jax = keras.backend.backend() == "jax"
+        self.supports_jit = is_jax if compute_type else _compat.compiles_loops()
+        self._runner.change(compute_type=compute_type)
+
+    @property
+    def threads(self) -> int | None:
+        """How many threads the native kernels use, or `None` for one per core."""
+        return self._runner.threads
+
+    @threads.setter
+    def threads(self, threads: int | None) -> None:
+        require_at_least(1, threads=1 if threads is None else threads)
+        self._runner.change(threads=threads)
+
+    @property
     def cache_bytes(self) -> int:
-        """The most memory for vectors that are kept between epochs."""
-        return self._host.store.limit
+        """The most memory for vectors that are kept between epochs. Assigning frees them."""
+        return self._runner.cache_bytes
 
     @cache_bytes.setter
-    def cache_bytes(self, limit: int) -> None:
-        require_at_least(0, cache_bytes=limit)
-        self._host.forget(limit)
+    def cache_bytes(self, cache_bytes: int) -> None:
+        require_at_least(0, cache_bytes=cache_bytes)
+        self._runner.change(cache_bytes=cache_bytes)
 
     @property
     def output_dim(self) -> int:
@@ -177,7 +265,15 @@ class ContextualizedEmbedding(keras.layers.Layer):
     _char_lstm_dim = output_dim  # Programs written for 0.1.0 read it, as its own tests do.
 
     def to_language_model(self, name: str | None = None) -> LanguageModel:
-        """Return the present weights as a model that can be named anywhere. It has no decoder."""
+        """Take the layer's present weights out, as after fine-tuning.
+
+        Args:
+            name: What to call the model.
+
+        Returns:
+            A language model, which can be saved or given wherever a model is named. It gives
+            vectors, but no perplexity.
+        """
         parts = (
             sublayers.from_keras_weights(
                 part, (np.array(v.numpy()) for v in self._variables_of(direction))
@@ -185,6 +281,16 @@ class ContextualizedEmbedding(keras.layers.Layer):
             for direction, part in zip(DIRECTIONS, self._model.parts, strict=True)
         )
         return LanguageModel(name or f"{self._model.name} (from Keras)", tuple(parts))
+
+    def word_vectors(self) -> list[StaticVectors]:
+        """Return the layer's tables of word vectors.
+
+        Returns:
+            One for each source that was given as `word_vectors`, in a form that it takes too.
+        """
+        arrays = self.word_tables.get_weights() if self._model.words else []
+        pairs = zip(self._model.words, arrays, strict=True)
+        return [replace(each, table=np.asarray(array, np.float32)) for each, array in pairs]
 
     def build(self, input_shape: Any = None) -> None:
         if self.built:
@@ -198,8 +304,8 @@ class ContextualizedEmbedding(keras.layers.Layer):
         self.forward_layers, self.backward_layers = forward[1:], backward[1:]
         self.gather = sublayers.Gather(name="gather", dtype=self.dtype_policy)
         self.mask_padding = sublayers.Mask(name="mask", dtype=self.dtype_policy)
-        self.engine_call = tuned.EngineCall(
-            self._host,
+        self.engine_call = EngineLayer(
+            self._runner,
             lambda: [*self._variables_of("forward"), *self._variables_of("backward")],
             name="engine_call",
         )
@@ -211,7 +317,16 @@ class ContextualizedEmbedding(keras.layers.Layer):
             layer.build(None)
 
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        refuse_keras_2(inputs)
+        _compat.refuse_keras_2(inputs)
+        if (
+            keras.backend.backend() == "tensorflow"
+            and ops.is_tensor(inputs)
+            and _compat.is_exporting()
+        ):
+            import tensorflow as tf
+
+            # Keras also traces a subclassed model on floats, as it remembers only a shape.
+            inputs = tf.strings.as_string(inputs) if inputs.dtype.is_floating else inputs
         if holds_strings(inputs):
             inputs = self.preprocessor(inputs)
             self.supports_jit = self.supports_jit and keras.backend.backend() != "tensorflow"
@@ -251,54 +366,86 @@ class ContextualizedEmbedding(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("max_token_sequence_len", "merge_mode", "compute_type", "tokenizer")
         own = {name: getattr(self, name) for name in (*names, "threads", "cache_bytes")}
-        return {**super().get_config(), **own, "architecture": self._model.config}
+        architecture = ConfigWithVariables(self._model.config)
+        architecture.variables = self._all_variables()
+        return {**super().get_config(), **own, "architecture": architecture}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         if "custom_weights" not in config:
-            layer = cls(custom_weights=None, **config)
-            if not private.is_loading():
-                clones.find_weights(layer)
+            layer = cls(
+                custom_weights=None, **{**config, "architecture": {**config["architecture"]}}
+            )
+            if not _compat.is_loading():
+                layer._find_weights(getattr(config["architecture"], "variables", ()))
             return layer
         # From 0.1.0, whose config holds the weights, and says "trainable" of a frozen layer.
         weights = from_legacy_dict(config["custom_weights"])
         return cls(**{**config, "custom_weights": weights, "trainable": False})
 
+    def _find_weights(self, variables: Sequence[Any]) -> None:
+        """Take the weights that the original of a clone began with, or warn."""
+        wanted, cause = self._model.config.get("digest"), "they came from no preset or file"
+        if digest(variables) != wanted:
+            variables = ()
+        if not variables and (sources := self._model.sources()):
+            try:
+                again = self.from_preset(
+                    sources[0], word_vectors=sources[1], dtype=self.dtype_policy
+                )
+                cause = f"{' and '.join(sources[0] + sources[1])} has changed"
+                # A config of the first release has no digest, but names only presets.
+                if wanted in (None, again._model.config["digest"]):
+                    variables = again._all_variables()
+            except (BubsError, OSError) as error:
+                cause = str(error).splitlines()[0].rstrip(".")
+        if not variables:
+            warn(
+                f"The weights of {self._model.name} are missing ({cause}), so the layer "
+                f"{self.name!r} holds zeros. Call `load_weights` or `set_weights` before using it."
+            )
+        for own, given in zip(self._all_variables(), variables, strict=False):
+            own.assign(given.numpy())
+
     def _dims(self) -> list[int]:
         return [dim for dim in (*self._model.dims, self._model.word_dim) if dim]
 
     def _uses_engine(self, codes: Tensor) -> bool:
-        if private.is_exporting():
+        if _compat.is_exporting():
             return False
         if self.compute_type is None:
-            if self.trainable_weights and self._host.store.size:
-                self._host.forget(self.cache_bytes)
+            if self.trainable_weights and self._runner.cache.size:
+                self._runner.change()
             has_kernels = not self.trainable_weights or is_native(self._model.cells)
             return has_kernels and self.variable_dtype == "float32" and can_call_back(codes)
-        self._require_frozen()
-        if private.is_inside_xla():
+        self._require_frozen(self.compute_type)
+        if _compat.is_inside_xla():
             raise ValueError(
                 f"compute_type={self.compute_type!r} cannot run under TensorFlow's XLA. "
                 "Use jit_compile=False, or leave compute_type out."
             )
         return True
 
-    def _require_frozen(self) -> None:
+    def _require_frozen(self, compute_type: str) -> None:
         if self.trainable:
             raise ValueError(
-                f"compute_type={self.compute_type!r} has no gradients, and needs trainable=False. "
+                f"compute_type={compute_type!r} has no gradients, and needs trainable=False. "
                 "Leave compute_type out to fine-tune."
             )
 
     def _run_sublayers(self, direction: str, codes: Tensor, positions: Tensor) -> Tensor:
-        sublayers.allow_cudnn(self._sublayers_of(direction), not private.is_exporting())
-        # No mask is needed here: padding comes after every position that is read.
-        states = codes
-        for layer in self._sublayers_of(direction):
-            states = layer(states)
-        if not self.trainable_weights:
-            states = ops.stop_gradient(states)
-        vectors = self.gather(states, ops.clip(positions, 0, ops.shape(codes)[1] - 1))
+        layers, is_frozen = self._sublayers_of(direction), not self.trainable_weights
+        within = ops.minimum(positions, ops.shape(codes)[1] - 1)
+        if is_frozen and _compat.is_exporting() and packed_loop.can_run(layers):
+            vectors = packed_loop.read_vectors(layers, codes, within)
+        else:
+            _compat.allow_cudnn(layers, not _compat.is_exporting())
+            # No mask is needed here: padding comes after every position that is read.
+            states = codes
+            for layer in layers:
+                states = layer(states)
+            vectors = self.gather(states, ops.maximum(within, 0))
+        vectors = ops.stop_gradient(vectors) if is_frozen else vectors
         is_past_end = (positions >= ops.shape(codes)[1])[..., None]
         return self.mask_padding(refused(is_past_end, _PAST_THE_END, vectors), positions >= 0)
 

@@ -9,35 +9,51 @@ from typing_extensions import Self
 
 from bubs.arrays import Array, Integers
 from bubs.errors import require_at_least, require_one_of, warn
+from bubs.layers._compat import warn_if_keras_2_is_chosen
+from bubs.layers._embedding.input_spec import WORD_INPUT, DirectionInputs, join_directions
+from bubs.layers._embedding.word_tables import count_look_ups, pack_words, unpack_words
 from bubs.layers.datasets import Batches
-from bubs.layers.inputs import WORD_INPUT, DirectionInputs, join_directions
 from bubs.layers.labels import Labels, make_labels
-from bubs.layers.versions import warn_if_keras_2_is_chosen
-from bubs.layers.words import WordSource, count_look_ups, load_tables, pack_words, unpack_words
+from bubs.models.archive import prefixed
 from bubs.models.loading import ModelSource, legacy_readings, load_language_model
 from bubs.models.npz import pack_reading, unpack_reading
+from bubs.models.word_sources import WordSource, load_tables
 from bubs.text.codes import UNKNOWN_CODE, Reading, warn_if_mostly_unknown
 from bubs.text.fitting import Limits
 from bubs.text.tokenizers import TOKENIZERS
 from bubs.text.tokens import check_sentences, check_text, check_texts, tokenize
 
 Sentences: TypeAlias = Iterable[Iterable[str]]
+Rows: TypeAlias = Iterable[str | Iterable[str]]  # Raw texts, or lists of tokens.
 _MARKERS = 2  # The delimiter before a row's text, and the space after it.
 
 
 class InputEncoder:
-    """Turns text into character codes, the positions at which tokens are read, and masks.
+    """Turns text into the arrays that `ContextualizedEmbedding` takes, on any Keras backend.
 
-    Called with two limits, it is the encoder of bubs 0.1.0. `from_preset`, and a layer's
-    `encoder`, give one for any model and any lengths that pads on the right.
+    Every layer has a fitting one as its `encoder`. Called with just its two limits, this is the
+    encoder of bubs 0.1.0.
 
     Args:
-        max_token_sequence_len: The token width of every row. With `None`, a batch's longest.
-        max_char_sequence_len: The most characters in a row, counting its two markers.
-        readings: How the forward and the backward model read text. By default, as in 0.1.0.
-        padding: Whether padding tokens go on the `"left"` or the `"right"`.
-        tokenizer: `"segtok"`, `"nltk"` or `"graph"`, for the calls that take raw text.
-        word_vectors: Those of the layer, whose rows then make a seventh input.
+        max_token_sequence_len: The number of tokens in every row. With `None`, a batch is as long
+            as its longest row.
+        max_char_sequence_len: The most characters in a row, counting a line break before it and a
+            space after. A row over a limit is cut, with a warning.
+        readings: The forward and the backward model's alphabets and rules. By default, those of
+            0.1.0.
+        padding: Whether padding goes on the `"left"` or the `"right"`.
+        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
+            `"characters"`.
+        word_vectors: The layer's word vectors, if it has any. They need a seventh input.
+
+    Example:
+        ```python
+        >>> encoder = bubs.InputEncoder.from_preset("bubs-en-small")
+        >>> encoder.encode_texts(["Bubs is a cat.", "Yes."])["forward_mask_input"]
+        array([[1., 1., 1., 1., 1.],
+               [1., 1., 0., 0., 0.]], dtype=float32)
+
+        ```
     """
 
     word_vectors: tuple[Any, ...] = ()  # Older pickles have none.
@@ -78,7 +94,27 @@ class InputEncoder:
         tokenizer: str = "segtok",
         word_vectors: WordSource = None,
     ) -> Self:
-        """Return the encoder for any model that has a forward and a backward part."""
+        """Make the encoder for a language model, without a layer.
+
+        Args:
+            model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of
+                these, or a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+            max_token_sequence_len: The number of tokens in every row. With `None`, a batch is as
+                long as its longest row.
+            max_char_sequence_len: The most characters in a row, counting a line break before it and
+                a space after. A row over a limit is cut, with a warning.
+            padding: Whether padding goes on the `"left"` or the `"right"`.
+            tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
+                `"characters"`.
+            word_vectors: The layer's word vectors, if it has any. They need a seventh input.
+
+        Returns:
+            The encoder.
+
+        Raises:
+            ModelNotFoundError: The model is not on this machine, and could not be downloaded.
+            ModelFileError: Its file is damaged, or holds something that bubs cannot run.
+        """
         readings = [part.reading for part in load_language_model(model).pair()]
         limits = max_token_sequence_len, max_char_sequence_len
         options: dict[str, Any] = {"padding": padding, "tokenizer": tokenizer}
@@ -99,27 +135,56 @@ class InputEncoder:
         words = list(map(unpack_words, config["word_vectors"]))
         return cls(**{**config, "readings": readings, "word_vectors": words})
 
-    def keras_inputs(self) -> dict[str, Any]:
-        """Return the `keras.Input`s by name."""
+    def keras_inputs(self, prefix: str = "") -> dict[str, Any]:
+        """Make the inputs to start a model with.
+
+        Args:
+            prefix: Put before each name, so that a model can have two texts. End it in an
+                underscore, as in `"left_"`.
+
+        Returns:
+            A dict of `keras.Input`s, to pass to the layer and to `keras.Model`.
+        """
         warn_if_keras_2_is_chosen()
         return {
-            name: keras.Input(shape, dtype=dtype, name=name)
+            prefix + name: keras.Input(shape, dtype=dtype, name=prefix + name)
             for name, (shape, dtype) in self._input_specs().items()
         }
 
-    def encode_tokens(self, sentences: Sentences) -> dict[str, Array]:
-        """Return the arrays, with a row for each list of tokens."""
-        return self._encode(self._fit(check_sentences(sentences)))
+    def encode_tokens(self, sentences: Sentences, prefix: str = "") -> dict[str, Array]:
+        """Encode one batch of sentences that are already split into tokens.
 
-    def encode_texts(self, texts: Iterable[str]) -> dict[str, Array]:
-        """Return the arrays, with all the tokens of one raw text in each row."""
-        return self.encode_tokens(
-            tokenize(text, self.tokenizer).tokens for text in check_texts(texts)
-        )
+        Args:
+            sentences: A list of tokens for each sentence.
+            prefix: The prefix that `keras_inputs` was given.
+
+        Returns:
+            A dict of arrays, named as `keras_inputs` names them.
+
+        Raises:
+            TypeError: A sentence is not a list of strings.
+        """
+        return prefixed(prefix, self._encode(self._fit(check_sentences(sentences))))
+
+    def encode_texts(self, texts: Iterable[str], prefix: str = "") -> dict[str, Array]:
+        """Encode one batch of raw texts. Each is read as one sequence.
+
+        Args:
+            texts: The texts.
+            prefix: The prefix that `keras_inputs` was given.
+
+        Returns:
+            A dict of arrays, named as `keras_inputs` names them.
+
+        Raises:
+            TypeError: `texts` is one string, or holds something else.
+        """
+        rows = (tokenize(text, self.tokenizer).tokens for text in check_texts(texts))
+        return self.encode_tokens(rows, prefix)
 
     def dataset(
         self,
-        sentences: Iterable[str | Iterable[str]],
+        sentences: Rows | Mapping[str, Rows],
         labels: Any = None,
         batch_size: int = 32,
         shuffle: bool = False,
@@ -130,55 +195,97 @@ class InputEncoder:
         classes: Iterable[Any] | None = None,
         same_width: bool = True,
     ) -> Batches:
-        """Return batches for `fit`, `evaluate` or `predict`.
+        """Make batches for `fit`, `evaluate` or `predict`.
 
         Args:
-            sentences: Lists of tokens, or raw texts, each of which is read as one sequence.
-            labels: Per token or per row. Padding gets a sample weight of 0.
-            shuffle: Batch rows of like length together, anew for each epoch.
-            sample_weights: Per token or per row.
-            per_token: Whether the labels are. By default they are if their lengths fit.
-            classes: The names that the labels are, in the order of the model's outputs.
-            same_width: Without labels, give all batches one token width, which `predict` needs
-                in order to join outputs per token. Turn it off for a model that pools.
+            sentences: Raw texts or lists of tokens. For two texts per example, a dict from each
+                prefix of `keras_inputs` to its texts. Labels per token are then for the first.
+            labels: A label for each row, or a list with a label for each of its tokens. Padding
+                gets a sample weight of 0.
+            batch_size: The rows in each batch.
+            shuffle: Mix the rows anew for each epoch, keeping those of like length together. Leave
+                it off for `predict`.
+            sample_weights: A weight for each row, or for each token.
+            per_token: Whether the labels are for tokens. By default they are if every row has as
+                many labels as tokens. Pass `False` if they are vectors for whole rows, which could
+                have just that length by chance.
+            seed: Decides the shuffling.
+            classes: If the labels are names, all the names in the order of the model's outputs. For
+                tags, use `bubs.tag_names(tags)`.
+            same_width: Without labels, pad all batches to one length, which `predict` needs in
+                order to join outputs per token. Turn it off for a model that pools, to save memory.
+
+        Returns:
+            A `keras.utils.PyDataset`.
+
+        Raises:
+            ValueError: The labels do not fit the rows, or one is not among `classes`.
+            TypeError: The labels are names, and there are no `classes`.
         """
-        if isinstance(sentences, str | bytes | Mapping) or hasattr(sentences, "columns"):
-            raise TypeError(
-                "Expected many texts or token lists, such as a list or one column of a table, "
-                f"but got a {type(sentences).__name__}."
-            )
-        checked = check_sentences(
-            row
-            if isinstance(row, Iterable) and not isinstance(row, str | bytes)
-            else tokenize(check_text(row, f"Text {index}"), self.tokenizer).tokens
-            for index, row in enumerate(sentences)
-        )
-        lengths = [len(tokens) for tokens in checked]
+        has_prefixes = isinstance(sentences, Mapping) and all(f"{k}"[-1:] == "_" for k in sentences)
+        given: Any = sentences if has_prefixes and sentences else {"": sentences}
+        sides = {prefix: self._token_lists(rows) for prefix, rows in given.items()}
+        lengths = [len(tokens) for tokens in next(iter(sides.values()))]
+        if any(len(rows) != len(lengths) for rows in sides.values()):
+            counts = " and ".join(f"{len(rows)} for {prefix!r}" for prefix, rows in sides.items())
+            raise ValueError(f"Each prefix needs a text for each example, but there are {counts}.")
         targets = make_labels(labels, sample_weights, lengths, per_token, classes)
-        fitted = self._fit(checked)
-        return _EncodedBatches(self, fitted, targets, batch_size, shuffle, seed, same_width)
+        return _EncodedBatches(self, sides, targets, batch_size, shuffle, seed, same_width)
 
     def unknown_share(self, text: str) -> float:
-        """Return the share of the characters of `text`, spaces aside, outside the alphabet."""
+        """Measure how much of a text the model's alphabet lacks.
+
+        Args:
+            text: Any text. White space is not counted.
+
+        Returns:
+            The share of unknown characters, from 0 to 1.
+        """
         return max(reading.unknown_share(text) for reading in self.readings)
 
     # The calls and properties of bubs 0.1.0.
 
     def prepare_inputs_from_pretokenized(self, tokenized_sentences: Sentences) -> dict[str, Array]:
-        """The same as `encode_tokens`."""
+        """bubs 0.1.0's name for `encode_tokens`.
+
+        Args:
+            tokenized_sentences: A list of tokens for each sentence.
+
+        Returns:
+            A dict of arrays, named as `keras_inputs` names them.
+        """
         return self.encode_tokens(tokenized_sentences)
 
     def input_batch_generator(
         self, tokenized_sentences: Sentences, batch_size: int
     ) -> "_Repeating":
-        """Return an iterator that repeats its batches for ever, and that `predict` takes too."""
-        fitted = self._fit(check_sentences(tokenized_sentences))
-        return _Repeating(self, fitted, None, batch_size, False, 0)
+        """Encode sentences batch by batch, as bubs 0.1.0 did.
+
+        Args:
+            tokenized_sentences: A list of tokens for each sentence.
+            batch_size: The rows in each batch.
+
+        Returns:
+            An iterator that repeats its batches for ever. `predict` takes it too.
+        """
+        sides = {"": check_sentences(tokenized_sentences)}
+        return _Repeating(self, sides, None, batch_size, False, 0)
 
     def input_batches_from_raw_text(
         self, raw_text: str, batch_size: int = 32, *, split: str = "lines"
     ) -> tuple["_Repeating", int, list[list[list[list[int]]]]]:
-        """Split a text into rows. Return their batches, how many, and each token's span."""
+        """Split a text into sentences and encode them, as bubs 0.1.0 did.
+
+        Args:
+            raw_text: The text. A sentence that is over a limit takes several rows.
+            batch_size: The rows in each batch.
+            split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+                (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+
+        Returns:
+            What `input_batch_generator` gives, the number of batches, and each token's `[start,
+            end]` in the text, by batch and row.
+        """
         rows = self._limits().split_text(check_text(raw_text), self.tokenizer, split)
         sentences = ([raw_text[start:end] for start, end in row] for row in rows)
         batches = self.input_batch_generator(sentences, batch_size)
@@ -215,6 +322,19 @@ class InputEncoder:
             specs[WORD_INPUT] = (width, sum(map(count_look_ups, self.word_vectors))), "int32"
         return specs
 
+    def _token_lists(self, rows: Rows) -> list[list[str]]:
+        if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns"):
+            raise TypeError(
+                "Expected many texts or token lists, such as a list or one column of a table, "
+                f"but got a {type(rows).__name__}. Prefixes for several texts end in an underscore."
+            )
+        return check_sentences(
+            row
+            if isinstance(row, Iterable) and not isinstance(row, str | bytes)
+            else tokenize(check_text(row, f"Text {index}"), self.tokenizer).tokens
+            for index, row in enumerate(rows)
+        )
+
     def _limits(self) -> Limits:
         characters = self.max_char_sequence_len
         return Limits(self.max_token_sequence_len, characters and characters - _MARKERS)
@@ -242,7 +362,7 @@ class InputEncoder:
         is_token = is_token[:, ::-1] if self.padding == "left" else is_token
 
         def encode_direction(reading: Reading) -> DirectionInputs:
-            frames = [reading.frame(sentence) for sentence in sentences]
+            frames = reading.frame_all(sentences)
             width = max([characters, _MARKERS, *(len(codes) for codes, _ in frames)])
             codes = np.full((len(frames), width), _space_code(reading), code_dtype(reading))
             indices = np.zeros((*is_token.shape, 2), np.int32)
@@ -265,32 +385,35 @@ class _EncodedBatches(Batches):
     def __init__(
         self,
         encoder: InputEncoder,
-        sentences: list[list[str]],
+        sides: dict[str, list[list[str]]],
         labels: Labels | None,
         batch_size: int,
         shuffle: bool,
         seed: int,
         same_width: bool = True,
     ) -> None:
-        self._encoder, self._sentences = encoder, sentences
+        self._encoder = encoder
+        self._sides = {prefix: encoder._fit(rows) for prefix, rows in sides.items()}
         # Lower-casing can lengthen a text, so this holds for every reading.
         markers = 1 + max(len(reading.delimiter) for reading in encoder.readings)
-        sizes = [(len(tokens), len(" ".join(tokens).lower()) + markers) for tokens in sentences]
+        sizes = [
+            [(len(tokens), len(" ".join(tokens).lower()) + markers) for tokens in rows]
+            for rows in self._sides.values()
+        ]
+        largest = np.array(sizes, int).reshape(len(sides), -1, 2).max(0)
         width = encoder.max_token_sequence_len
-        super().__init__(
-            np.array(sizes, int).reshape(-1, 2),
-            labels,
-            batch_size,
-            shuffle,
-            seed,
-            width,
-            same_width,
-        )
+        super().__init__(largest, labels, batch_size, shuffle, seed, width, same_width)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A dataset that bubs 1.0 pickled has one text per example."""
+        self.__dict__.update({"_sides": {"": state.pop("_sentences", None)}} | state)
 
     def _inputs(self, rows: Integers, tokens: int, other_widths: Integers) -> tuple[Any, Array]:
-        sentences = [self._sentences[row] for row in rows]
-        inputs = self._encoder._encode(sentences, tokens, int(other_widths[0]))
-        return inputs, inputs["forward_mask_input"] > 0
+        inputs: dict[str, Array] = {}
+        for prefix, sentences in self._sides.items():
+            own = self._encoder._encode([sentences[row] for row in rows], tokens, other_widths[0])
+            inputs |= prefixed(prefix, own)
+        return inputs, inputs[f"{next(iter(self._sides))}forward_mask_input"] > 0
 
 
 class _Repeating(_EncodedBatches):
@@ -306,7 +429,7 @@ class _Repeating(_EncodedBatches):
             raise StopIteration
         rows = self._batches[self._turn % len(self)]
         self._turn += 1
-        return self._encoder._encode([self._sentences[row] for row in rows])
+        return self._encoder._encode([self._sides[""][row] for row in rows])
 
 
 def _space_code(reading: Reading) -> int:

@@ -8,10 +8,10 @@ import numpy as np
 from keras import ops
 
 from bubs.arrays import Tensor
-from bubs.layers import private
-from bubs.layers.checks import refused
+from bubs.layers import _compat
+from bubs.layers._ops.assertions import refused
+from bubs.layers._ops.sequences import take_from_rows, tokens_first
 from bubs.layers.crf import read_chain
-from bubs.layers.sequences import take_from_rows, tokens_first
 from bubs.tags.schemes import TagScheme
 
 
@@ -24,7 +24,7 @@ class _TagMetric(keras.metrics.Metric):
         super().__init__(name=name, dtype="float32")
         self.tags = tuple(map(str, tags))
         self.counts = self.add_variable((3,), "zeros", name="counts")
-        private.mark_higher_as_better(self)
+        _compat.mark_higher_as_better(self)
 
     def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> None:
         gold = ops.convert_to_tensor(y_true)
@@ -33,7 +33,8 @@ class _TagMetric(keras.metrics.Metric):
             gold = gold[..., 0] if gold.shape[-1] == 1 else ops.argmax(gold, axis=-1)
         gold = ops.cast(gold, "int32")
         # A layer may have dropped the mask, so all that tells of padding is heard.
-        inputs, weights = private.batch_being_scored()
+        batch = _compat.batch_being_scored()
+        inputs, weights = batch.get("x"), batch.get("sample_weight")
         encoded = inputs.get("forward_mask_input") if isinstance(inputs, Mapping) else None
         for sign in (sample_weight, weights, _MaskOf()(y_pred), encoded, gold >= 0):
             if _is_per_token(sign, gold):
@@ -71,7 +72,21 @@ class _TagMetric(keras.metrics.Metric):
 
 @keras.saving.register_keras_serializable(package="bubs")
 class TagAccuracy(_TagMetric):
-    """The share of tokens whose tag is right. It takes what `SpanF1` takes."""
+    """The share of tokens whose tag is right. It takes what `SpanF1` takes.
+
+    Use it in place of Keras's accuracy, which cannot read a CRF's output.
+
+    Args:
+        tags: The tags' names, in the order of the model's outputs.
+        name: Its name in the logs.
+
+    Example:
+        ```python
+        >>> float(bubs.metrics.TagAccuracy(["O", "B-PER"])(np.array([[1, 0]]), np.array([[0, 0]])))
+        0.5
+
+        ```
+    """
 
     def __init__(self, tags: Sequence[str], name: str = "accuracy") -> None:
         super().__init__(tags, name)
@@ -82,17 +97,34 @@ class TagAccuracy(_TagMetric):
 
 @keras.saving.register_keras_serializable(package="bubs")
 class SpanF1(_TagMetric):
-    """`bubs.span_f1` over all the batches of an epoch.
+    """The F1 score of whole spans, over all the batches of an epoch.
 
-    It takes integer or one-hot labels, and scores per tag, a `CRF`'s output or decoded tags.
-    Tokens that are masked, or have a sample weight of 0 or a negative label, are left out.
+    It takes integer or one-hot labels. The model's output can be a score for each tag, a CRF's
+    output, or tags. A token is left out as padding if it is masked, has a sample weight of 0, or
+    has a negative label.
 
     Args:
-        tags: Their names, in the order of the model's outputs.
+        tags: The tags' names, in the order of the model's outputs.
+        name: Its name in the logs.
+        scheme: How tags mark spans, as in `bubs.span_f1`. By default their spelling decides.
+
+    Example:
+        ```python
+        >>> metric = bubs.metrics.SpanF1(["O", "B-PER", "I-PER"])
+        >>> float(metric(np.array([[1, 2, 0, 1]]), np.array([[1, 0, 0, 1]])))
+        0.5
+
+        ```
     """
 
-    def __init__(self, tags: Sequence[str], name: str = "span_f1") -> None:
+    def __init__(
+        self, tags: Sequence[str], name: str = "span_f1", *, scheme: str | None = None
+    ) -> None:
         super().__init__(tags, name)
+        self.scheme = TagScheme.of(tags, scheme).name if scheme else None
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "scheme": self.scheme}
 
     def _count(self, gold: Tensor, guesses: Tensor, is_token: Tensor) -> list[Tensor]:
         order, padding = tokens_first(is_token)[0], len(self.tags)
@@ -111,7 +143,7 @@ class SpanF1(_TagMetric):
 
     def _spans(self, codes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return each token's type, from 1, and where spans start and end, as `TagScheme.spans`."""
-        parts = [*map(TagScheme.of(self.tags).split, self.tags), ("O", "")]
+        parts = [*map(TagScheme.of(self.tags, self.scheme).split, self.tags), ("O", "")]
         types = {kind: number for number, (_, kind) in enumerate(parts, 1)}
 
         def types_at(places: str) -> Tensor:

@@ -18,8 +18,17 @@ class TokenPooling(keras.layers.Layer):
 
     Args:
         mode: `"mean"`; `"max"`; `"attention"`, a mean with learned weights; or `"ends"`, the
-            forward components of the last token and the backward components of the first.
+            forward vector of the last token with the backward vector of the first.
         forward_dim: For `"ends"`, how many components are forward. By default half.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Example:
+        ```python
+        >>> pooled = bubs.layers.TokenPooling("max")(np.array([[[1.0, 5.0], [3.0, 2.0]]]))
+        >>> keras.ops.convert_to_numpy(pooled).tolist()
+        [[3.0, 5.0]]
+
+        ```
     """
 
     def __init__(
@@ -46,8 +55,8 @@ class TokenPooling(keras.layers.Layer):
         counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
         total = counted[:, -1:]
         if self.mode == "max":
-            lowest = ops.min(vectors, axis=1, keepdims=True)
-            return ops.max(ops.where(is_token, vectors, lowest), axis=1)
+            lowest = ops.amin(vectors, axis=1, keepdims=True)
+            return ops.amax(ops.where(is_token, vectors, lowest), axis=1)
         if self.mode == "ends":
             split = vectors.shape[-1] // 2 if self.forward_dim is None else self.forward_dim
             last = ops.where(ops.equal(counted, total), vectors[..., :split], 0)

@@ -9,8 +9,8 @@ import keras
 from typing_extensions import Self
 
 from bubs.arrays import Tensor
+from bubs.layers._compat import refuse_keras_2
 from bubs.layers.encoder import InputEncoder
-from bubs.layers.versions import refuse_keras_2
 
 _WAY_OUT = (
     "Build the model on `embedding.encoder.keras_inputs()`, and feed it "
@@ -47,7 +47,7 @@ class _StringLayer(keras.layers.Layer):
     def _run(self, x: Any, *labels: Any, **kwargs: Any) -> Any:
         import tensorflow as tf
 
-        from bubs.layers.graph.inputs import as_strings
+        from bubs.layers._tf_text.inputs import as_strings
 
         strings = as_strings(x)
         self._check_strings(strings.dtype.name, strings.shape.rank)
@@ -81,27 +81,43 @@ class _StringLayer(keras.layers.Layer):
 
 @keras.saving.register_keras_serializable(package="bubs")
 class Preprocessor(_StringLayer):
-    """Turns strings into the inputs of a `ContextualizedEmbedding`, which has one of its own.
+    """Turns strings into the inputs of a `ContextualizedEmbedding`, in TensorFlow.
 
-    The input is `(batch,)` raw texts, which the `"graph"` tokenizer splits, or `(batch, tokens)`
-    tokens, ragged or padded with `""`. The output is the dict that `encoder` would give. It runs
-    in `tf.data` on every backend, and inside a model on TensorFlow.
-
-    `y` and `sample_weight` pass through. Ragged ones are padded as the tokens are.
+    Every layer has one as its `preprocessor`. The input is `(batch,)` raw texts, which the
+    `"graph"` tokenizer splits, or `(batch, tokens)` tokens, ragged or padded with `""`. It runs in
+    `tf.data` on every backend, and inside a model on TensorFlow. Labels and sample weights pass
+    through, and ragged ones are padded as the tokens are.
 
     Args:
-        encoder: The encoder whose work it does.
+        encoder: The `InputEncoder` whose arrays it makes.
+        **kwargs: Keras's own arguments, such as `name` and `dtype`.
+
+    Example:
+        ```python
+        >>> preprocessor = bubs.layers.Preprocessor(bubs.InputEncoder.from_preset("bubs-en-small"))
+        >>> tuple(preprocessor(["Bubs is a cat."])["forward_mask_input"].shape)
+        (1, 5)
+
+        ```
     """
 
     def call(self, x: Tensor, y: Any = None, sample_weight: Any = None) -> Any:
-        from bubs.layers.graph.inputs import encode, padded_labels
+        from bubs.layers._tf_text.inputs import encode, padded_labels
 
         inputs = encode(self.encoder, self._finders, x)
         given = (padded_labels(each, inputs["forward_mask_input"]) for each in (y, sample_weight))
         return keras.utils.pack_x_y_sample_weight(inputs, *given)
 
     def tokenize(self, texts: Any) -> tuple[Tensor, Tensor]:
-        """Return `(batch, n)` tokens padded with `""`, and `(batch, n, 2)` code-point offsets."""
+        """Give the tokens that the layer sees, so that a served model can return them.
+
+        Args:
+            texts: `(batch,)` raw texts.
+
+        Returns:
+            `(batch, tokens)` strings, padded with `""`, and their `(batch, tokens, 2)` starts and
+            ends, in characters.
+        """
         plain = copy(self.encoder)
         plain.word_vectors = ()  # Or a saved model would hold the words once more.
         tokens, offsets = Tokenize(plain)(texts)
@@ -115,7 +131,7 @@ class Preprocessor(_StringLayer):
 
     @cached_property
     def _finders(self) -> list[Callable[[Tensor], Tensor]]:
-        from bubs.layers.graph.words import word_finder
+        from bubs.layers._tf_text.words import word_finder
 
         return list(map(word_finder, self.encoder.word_vectors))
 
@@ -125,7 +141,7 @@ class Tokenize(_StringLayer):
     """The layer behind `Preprocessor.tokenize`."""
 
     def call(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        from bubs.layers.graph.inputs import padded_tokens
+        from bubs.layers._tf_text.inputs import padded_tokens
 
         return padded_tokens(self.encoder, x)
 

@@ -10,7 +10,7 @@ import pytest
 
 import bubs
 from bubs.export import checks
-from bubs.export.checked import export_onnx
+from bubs.export.verified import export_onnx
 from tests.flair_settings import (
     LIVE_TAGGERS,
     SETTINGS,

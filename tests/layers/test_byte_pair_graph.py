@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import bubs
-from bubs.layers.graph.byte_pairs import MAX_TOKEN_CHARACTERS, byte_pair_finder
+from bubs.layers._tf_text.byte_pairs import MAX_TOKEN_CHARACTERS, byte_pair_finder
 from bubs.models.byte_pairs import BytePairVectors
 from tests.support import tagged_text
 

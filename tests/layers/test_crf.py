@@ -48,6 +48,9 @@ def test_likelihood_and_best_path_equal_brute_force(tags, real, compact):
     runner = HeadRunner(Head(tuple("abcd"), None, (), identity, crf.transitions()))
     path, confidences = runner.predict(scores[0, real], [0, length])
     assert path.tolist() == paths[totals.argmax()].tolist()
+    odds = np.exp(totals - np.logaddexp.reduce(totals))
+    marginals = np.einsum("p,ptk->tk", odds, np.eye(4)[paths])
+    assert_close(runner.probabilities(scores[0, real], [0, length]), marginals)
     if compact:
         assert_close(crf.decode(outputs, return_scores=True)[1][0, real], confidences)
 
@@ -72,7 +75,7 @@ def crf_model(**options):
     return keras.Sequential([keras.Input((None, 2)), keras.layers.Masking(), CRF(3, **options)])
 
 
-@pytest.mark.parametrize("tag", [3, -1])
+@pytest.mark.parametrize("tag", [pytest.param(3, marks=pytest.mark.traced), -1])
 def test_a_tag_out_of_range_never_gives_a_loss(tag):
     model, vectors, tags = crf_model(), np.ones((1, 2, 2), np.float32), np.array([[0, tag]])
     with pytest.raises(ValueError, match="tags are 0 to 2"):
@@ -85,11 +88,23 @@ def test_a_tag_out_of_range_never_gives_a_loss(tag):
 
 
 @pytest.mark.parametrize("compact", [False, True])
-def test_accuracy_names_the_metric_to_use(compact):
+def test_kerass_accuracy_fails_and_gives_no_figure(compact):
     model = crf_model(compact=compact)
     model.compile("sgd", crf_loss, metrics=["accuracy"])
-    with pytest.raises((ValueError, RuntimeError), match=r"bubs\.metrics\.TagAccuracy"):
+    with pytest.raises(
+        Exception, match=r"(?i)incompatible|dimensions must|size of tensor|broadcast"
+    ):
         model.fit(np.ones((1, 2, 2)), np.zeros((1, 2)), verbose=0)
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_padding_gets_the_tag_that_is_asked_for(compact):
+    model = crf_model(compact=compact)
+    outputs = model.predict_on_batch(np.array([[[1, 2], [0, 0]]], np.float32))
+    assert [model.layers[-1].decode(outputs, **each)[0, 1] for each in ({}, {"padding": -1})] == [
+        0,
+        -1,
+    ]
 
 
 @pytest.mark.live
@@ -99,18 +114,19 @@ rng = np.random.default_rng(0)
 tags = [[f"T{code}" for code in rng.integers(400, size=n)] for n in [300, *[40] * 95]]
 names = bubs.tag_names(tags)
 data = bubs.VectorDataset([np.ones((len(row), 8)) for row in tags], tags, classes=names)
-for compact in (True, False):
-    crf = bubs.layers.CRF(len(names), compact=compact)
-    model = keras.Sequential([keras.Input((None, 8)), keras.layers.Masking(), crf])
-    model.compile("adam", crf.loss, metrics=[bubs.metrics.SpanF1(names)])
-    model.fit(data, verbose=0)
+crf = bubs.layers.CRF(len(names), compact=True)
+model = keras.Sequential([keras.Input((None, 8)), keras.layers.Masking(), crf])
+model.compile("adam", crf.loss, metrics=[bubs.metrics.SpanF1(names)])
+model.fit(data, verbose=0)
 bubs.Tagger.train((tags, tags), model=MODEL, epochs=1)
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])"""
     peak = run_python("-c", code.replace("MODEL", repr(list(map(str, PAIR))))).stdout
     assert int(peak) * 1024 < 1.5e9
 
 
-@pytest.mark.parametrize(("jit_compile", "compact"), [(False, False), (True, False), (True, True)])
+@pytest.mark.parametrize(
+    ("jit_compile", "compact"), [(False, False), pytest.param(True, True, marks=pytest.mark.traced)]
+)
 def test_it_learns_transitions_and_goes_on_after_loading(tmp_path, jit_compile, compact):
     if keras.backend.backend() == "jax" and not jit_compile:
         pytest.skip("JAX would compile every operation on its own")

@@ -8,7 +8,7 @@ from keras import ops
 
 import bubs
 from bubs.helpers import InputEncoder
-from bubs.layers.host import Host
+from bubs.layers._native.engine_runner import EngineRunner
 from bubs.text.codes import Alphabet, common_alphabet
 from tests.support import PAIR, SENTENCES, STORED, assert_close, flair_file, random_pair, run_python
 
@@ -100,6 +100,7 @@ def test_empty_rows_and_blank_tokens_keep_their_places():
 
 
 @both_paths
+@pytest.mark.traced
 def test_rows_keep_their_vectors_however_they_are_batched():
     sentences = [["Crate", str(i), "left", "the", "dock"][: 2 + i % 4] for i in range(70)]
     layer, model = make_model()
@@ -113,6 +114,7 @@ def test_rows_keep_their_vectors_however_they_are_batched():
         )
 
 
+@pytest.mark.traced
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_a_dataset_whose_last_batch_is_longer(jit_compile):
     sentences = [
@@ -173,8 +175,10 @@ def test_fine_tuning_gives_a_model_that_the_engine_runs():
 
 
 def test_a_frozen_layer_takes_the_engine_by_itself(monkeypatch):
-    calls, run = [], Host._prepared_for
-    monkeypatch.setattr(Host, "_prepared_for", lambda *given: calls.append(1) or run(*given))
+    calls, run = [], EngineRunner._prepared_for
+    monkeypatch.setattr(
+        EngineRunner, "_prepared_for", lambda *given: calls.append(1) or run(*given)
+    )
     layer, model = make_model()
     model.predict(layer.encoder.encode_tokens(SENTENCES), verbose=0)
     assert calls == [1]
@@ -214,6 +218,7 @@ def test_compute_type_is_refused_where_it_cannot_work():
 
 
 @on_tensorflow
+@pytest.mark.traced
 def test_compute_type_is_refused_under_xla():
     import tensorflow as tf
 
@@ -223,6 +228,7 @@ def test_compute_type_is_refused_under_xla():
 
 
 @both_paths
+@pytest.mark.traced
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
 def test_mixed_precision_keeps_positions_and_codes_exact(policy):
     sentences = [["granite", "quarry", "λ÷щ"] * 120]
@@ -263,6 +269,7 @@ numpy.save("found.npy", model.predict(model.layers[-1].encoder.encode_tokens({SE
 
 
 @both_paths
+@pytest.mark.traced
 def test_a_position_past_its_row_never_reads_the_next_row():
     layer, model = make_model()
     inputs = layer.encoder.encode_tokens([["ab"], ["cd"]])

@@ -6,6 +6,7 @@ from bubs.layers import CRF, TokenPooling
 from tests.layers.test_embedding import expected_vectors, make_model, on_tensorflow
 from tests.support import SENTENCES, STORED, assert_close, run_python
 
+pytestmark = pytest.mark.traced
 exports = pytest.mark.skipif(keras.backend.backend() == "torch", reason="Keras needs torch_xla")
 
 

@@ -29,6 +29,7 @@ def assert_same(found, expected):
         assert_close(ours, theirs, 1e-4 * np.abs(theirs).max())
 
 
+@pytest.mark.traced
 @pytest.mark.parametrize("source", ["layers and a projection", "odd and wide"])
 def test_fine_tuning(source):
     parts = random_part(True, 37), random_part(False, 260)

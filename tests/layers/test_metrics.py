@@ -61,6 +61,7 @@ def test_it_equals_seqeval(batch_size):
     assert found == pytest.approx(f1_score(*noisy_tags(SCHEMES["BIOES"])))
 
 
+@pytest.mark.traced
 def test_callbacks_watch_it_and_it_survives_saving(tmp_path):
     model, dataset, before = scored(SCHEMES["BIO"], 32, CRF(5, compact=True))
     keep = keras.callbacks.ModelCheckpoint(
@@ -84,3 +85,21 @@ def test_a_span_goes_on_across_a_masked_token():
         metric(np.zeros((1, 2)), np.zeros((1, 2, 4)))
     with pytest.raises(ValueError, match="a label is beyond"):
         metric(np.array([[3]]), np.array([[0]]))
+
+
+def test_the_score_does_not_depend_on_the_callers_names():
+    def test_step(y, p, sample_weight, x=None):
+        return float(SpanF1(SCHEMES["BIO"])(y, p))
+
+    def eval_step(y, p, weights):
+        return float(SpanF1(SCHEMES["BIO"])(y, p))
+
+    given = np.array([[0, 4, 1, 1]]), np.array([[0, 4, 4, 4]]), np.array([[1, 1, 0, 0]])
+    assert test_step(*given) == eval_step(*given) == 0.5
+
+
+def test_the_scheme_can_be_named():
+    gold, guesses = np.array([[1, 1, 0]]), np.array([[1, 0, 0]])
+    plain = SpanF1.from_config(SpanF1(["O", "A"], scheme="plain").get_config())
+    assert SpanF1(["O", "A"])(gold, guesses) == 0
+    assert float(plain(gold, guesses)) == pytest.approx(2 / 3)

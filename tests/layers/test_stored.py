@@ -73,3 +73,39 @@ def test_shards(tmp_path):
     (tmp_path / "manifest.json").write_text('{"format_version": 2}')
     with pytest.raises(bubs.BubsError, match="format version 2"):
         bubs.read_vectors(tmp_path)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="it takes strings")
+def test_keras_model_with_strings_word_vectors_and_metrics():
+    model, expected = (
+        keras.models.load_model(STORED / "layers-v2.keras"),
+        np.load(STORED / "expected-v2.npz"),
+    )
+    texts = np.array(["Tolls rose .", "Zoë paid it"], object)
+    assert_close(model.predict(texts, verbose=0), expected["crf"])
+    assert_close(
+        model.evaluate(texts, np.array([[1, 2, 0], [1, 0, 0]]), verbose=0), expected["scores"]
+    )
+
+
+def test_pickled_objects_of_the_second_release():
+    pytest.importorskip("numpy._core", reason="NumPy 1.26.0 cannot read NumPy 2's pickles")
+    old = pickle.loads((STORED / "objects-v2.pickle").read_bytes())
+    np.testing.assert_equal(old["dataset"][0], old["encoder"].dataset(ROWS[:1], [[1, 2, 0]])[0])
+    assert old["vectors"][0][1].tolist() == [[1, 2, 0, 0]]
+    assert_close(np.concatenate(old["embedder"].embed_tokens(ROWS)), EXPECTED["vectors"])
+    assert old["tagger"].evaluate((ROWS[:1], [["B-PER", "O", "O"]])) == old["evaluation"]
+    assert [each.text for each in old["tagger"].tag("Bubs is a cat.")] == [
+        each.text for each in old["spans"]
+    ]
+    assert old["classifier_from_flair"] is bubs.classifier_from_flair
+
+
+def test_tagger_with_a_scheme_and_a_history():
+    tagger = bubs.Tagger.load(STORED / "tagger-v3.npz")
+    assert [(span.text, span.label) for span in tagger.tag("a a b")] == [
+        ("a", "A"),
+        ("a", "A"),
+        ("b", "O"),
+    ]
+    assert (len(tagger.history), tagger.history[-1]["dev_f1"]) == (20, 1)

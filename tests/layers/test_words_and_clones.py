@@ -1,4 +1,5 @@
 import gc
+import json
 
 import keras
 import numpy as np
@@ -78,3 +79,25 @@ def test_weights_that_cannot_be_found_again_are_named(tmp_path, cause):
     random_pair(seed=7).save(path) if cause == "has changed" else path.unlink()
     with pytest.warns(bubs.BubsWarning, match=f"weights of random are missing.*{cause}.*zeros"):
         keras.models.model_from_json(model.to_json())
+
+
+def test_a_config_gives_the_same_weights_whether_or_not_its_layer_lives():
+    layer = bubs.ContextualizedEmbedding.from_preset(random_pair(seed=8))
+    config, expected = layer.get_config(), layer.get_weights()
+    for _ in ("alive", "collected"):
+        again = bubs.ContextualizedEmbedding.from_config(config)
+        assert all(map(np.array_equal, again.get_weights(), expected))
+        with pytest.warns(bubs.BubsWarning, match="came from no preset or file"):
+            plain = bubs.ContextualizedEmbedding.from_config(json.loads(json.dumps(config)))
+        assert not plain.get_weights()[0].any()
+        layer = None
+        gc.collect()
+
+
+def test_a_layer_of_loaded_weights_tells_of_no_folder(pair_file, words):
+    loaded = {
+        "model": bubs.load_language_model(pair_file),
+        "word_vectors": bubs.read_word_vectors(words),
+    }
+    config = json.dumps(bubs.ContextualizedEmbedding.from_preset(**loaded).get_config())
+    assert pair_file.parent.name not in config and words.parent.name not in config

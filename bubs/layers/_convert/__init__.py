@@ -1,0 +1,1 @@
+"""Trained weights as Keras layers, and back."""

@@ -1,0 +1,1 @@
+"""The parts of `ContextualizedEmbedding`: its config, sublayers, inputs and word tables."""

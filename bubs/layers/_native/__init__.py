@@ -1,0 +1,1 @@
+"""The bridge from Keras to the engine and its native kernels."""

@@ -1,0 +1,1 @@
+"""Arithmetic in `keras.ops` that several layers share."""
