@@ -16,6 +16,8 @@ demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
 	@echo; echo '$$ bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."'
 	@$(VENV)/bin/bubs embed --model bubs-en --text "Bubs is a cat. Bubs is cute."
+	@echo; echo '$$ bubs tag bubs-ner --text "Anna went to Paris."'
+	@$(VENV)/bin/bubs tag bubs-ner --to highlight --text "Anna went to Paris."
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest --numprocesses=2 --dist=loadfile

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from bubs.pretraining.recipe import Recipe
     from bubs.pretraining.trainer import train_language_model
     from bubs.readers.conll import read_conll
-    from bubs.tagging.tagger import Tagger
+    from bubs.tagging.tagger import Tagger, tag_together
+    from bubs.tagging.texts import to_json, to_spans
     from bubs.tags.scores import span_f1
     from bubs.tags.sequences import tag_names
     from bubs.text.tokens import tokenize
@@ -44,6 +45,9 @@ __all__ = [
     "read_word_vectors",
     "span_f1",
     "tag_names",
+    "tag_together",
+    "to_json",
+    "to_spans",
     "tokenize",
     "train_language_model",
 ]
@@ -65,6 +69,9 @@ _HOMES = {
     "read_word_vectors": "models.word_vectors",
     "span_f1": "tags.scores",
     "tag_names": "tags.sequences",
+    "tag_together": "tagging.tagger",
+    "to_json": "tagging.texts",
+    "to_spans": "tagging.texts",
     "tokenize": "text.tokens",
     "train_language_model": "pretraining.trainer",
 }
@@ -76,6 +83,7 @@ _SUBMODULES = (
     "layers",
     "metrics",
     "sklearn",
+    "spacy",
     "spark",
     "tokenizer",
 )

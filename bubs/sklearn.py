@@ -16,7 +16,29 @@ with needs_extra("sklearn"):
 
 
 class TextVectorizer(TransformerMixin, BaseEstimator):
-    """Gives each text one vector, as `Embedder.embed_texts` does. It learns nothing in `fit`."""
+    """A scikit-learn transformer that gives each text one vector. It learns nothing.
+
+    Args:
+        model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of these, or
+            a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+        pooling: `"mean"` or `"max"` over the tokens, or `"ends"`: each direction's vector at the
+            token that it read last.
+        normalize: Whether to scale each vector to length 1.
+        compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
+            slightly less exact.
+        threads: How many threads to use. By default, one per core.
+        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
+            `"characters"`.
+        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+
+    Example:
+        ```python
+        >>> bubs.sklearn.TextVectorizer("bubs-en-small").fit_transform(["A cat.", "A dog."]).shape
+        (2, 768)
+
+        ```
+    """
 
     split = "lines"  # For those that were pickled without one.
 
@@ -45,18 +67,44 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         super().__setattr__(name, value)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Load the model. From here on it is pickled with the vectorizer."""
+        """Load the model. From here on it is pickled with the vectorizer.
+
+        Args:
+            X: Ignored.
+            y: Ignored.
+
+        Returns:
+            The vectorizer itself.
+        """
         self.embedder_ = Embedder(self.model, **self._options())
         return self
 
     def transform(self, X: Iterable[str]) -> Floats:
-        """Return `(texts, dim)` vectors."""
+        """Embed texts.
+
+        Args:
+            X: A list or one column of raw texts.
+
+        Returns:
+            A `(texts, dim)` array.
+
+        Raises:
+            ValueError: `X` is a whole table.
+        """
         # Iterating over a data frame would give its column names.
         if len(shape := getattr(X, "shape", (0,))) != 1:
             raise ValueError(f"Expected one column of texts, but got the shape {shape}.")
         return self._embedder().embed_texts(X, self.pooling, self.normalize)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns of the result.
+
+        Args:
+            input_features: Ignored.
+
+        Returns:
+            `bubs0`, `bubs1` and so on.
+        """
         return np.array([f"bubs{index}" for index in range(self._embedder().dim)], object)
 
     def __sklearn_tags__(self) -> Any:

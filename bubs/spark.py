@@ -1,15 +1,20 @@
-"""Adds a column of vectors to a Spark data frame. Every worker needs bubs installed."""
+"""Adds a column of vectors or of spans to a Spark data frame. Every worker needs bubs installed."""
 
-from collections.abc import Iterator
+import pickle
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from bubs.chunks import chunked
 from bubs.engine.embedder import POOLINGS, Document, Embedder
 from bubs.engine.kernels import COMPUTE_TYPES
 from bubs.errors import needs_extra, require_one_of
+from bubs.files import PathLike
 from bubs.models.loading import ModelSource, load_language_model
+from bubs.tagging.tagger import Tagger
 from bubs.text.tokenizers import SPLITS, TOKENIZERS
 from bubs.text.tokens import TokenizedText, tokenize
 
@@ -23,7 +28,7 @@ _BYTES_AT_ONCE = 32 * 2**20
 _MAX_ROW_BYTES = 2**30  # The JVM's buffers end at twice this.
 
 _broadcasts: dict[tuple[str, str], Any] = {}  # On the driver, by application and fingerprint.
-_embedders: dict[tuple[Any, ...], Embedder] = {}  # On a worker: only the latest.
+_prepared: dict[tuple[Any, ...], Any] = {}  # On a worker: only the latest.
 
 
 def embed(
@@ -37,15 +42,100 @@ def embed(
     tokenizer: str = "segtok",
     split: str = "lines",
 ) -> Any:
-    """Return the data frame with one more column, from a column's name or a `Column` of strings.
+    """Add a column with the vectors of each text.
 
-    With `pooling` it holds a vector, or null for a null or blank text. With `pooling=None` it
-    holds a list of `(token, start, end, vector)`, which is null for null and empty for blank.
+    Args:
+        dataframe: A Spark data frame.
+        column: The name of a column of strings, or a `Column`.
+        model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of these, or
+            a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`. Only the driver
+            needs it.
+        pooling: `"mean"`, `"max"` or `"ends"` for one vector per text, or `None` for one per token.
+        output_column: The new column's name.
+        compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
+            slightly less exact.
+        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
+            `"characters"`.
+        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+
+    Returns:
+        The data frame with one more column. With `pooling` it holds a vector, or null for a null or
+        blank text. Without, it holds a list of `(token, start, end, vector)`, which is empty for a
+        blank text.
+
+    Raises:
+        TypeError: The column does not hold strings.
+        ValueError: There is a column of that name already.
     """
     require_one_of((*POOLINGS, None), pooling=pooling)
     require_one_of(COMPUTE_TYPES, compute_type=compute_type)
     require_one_of(TOKENIZERS, tokenizer=tokenizer)
     require_one_of(SPLITS, split=split)
+    loaded = load_language_model(model)
+    options = {"compute_type": compute_type, "tokenizer": tokenizer, "split": split}
+    vector = types.ArrayType(types.FloatType())
+    token = types.StructType().add("token", "string").add("start", "long").add("end", "long")
+    kind = vector if pooling else types.ArrayType(token.add("vector", vector))
+    facts = {"model": loaded.name, "fingerprint": loaded.fingerprint}
+    field = types.StructField(output_column, kind, metadata=facts)
+    work: Any = partial(_pooled, pooling=pooling) if pooling else _tokens
+    return _with_column(
+        dataframe, column, field, (loaded, loaded.fingerprint), Embedder, options, work
+    )
+
+
+def tag(
+    dataframe: Any,
+    column: Any,
+    tagger: PathLike | Tagger = "bubs-ner",
+    *,
+    output_column: str = "spans",
+    compute_type: str | None = None,
+    split: str = "lines",
+) -> Any:
+    """Add a column with the spans of each text.
+
+    Args:
+        dataframe: A Spark data frame.
+        column: The name of a column of strings, or a `Column`.
+        tagger: A `Tagger`, or its name or file. Only the driver needs the file.
+        output_column: The new column's name.
+        compute_type: `"float32"`, `"int16"` or `"int8"`. By default the tagger's own.
+        split: Where sentences must end, as in `Tagger.tag`.
+
+    Returns:
+        The data frame with a list of `(text, start, end, label, score)` in each row, which is null
+        for a null text. Offsets count Unicode code points.
+
+    Raises:
+        TypeError: The column does not hold strings.
+        ValueError: There is a column of that name already.
+    """
+    require_one_of(SPLITS, split=split)
+    require_one_of((*COMPUTE_TYPES, None), compute_type=compute_type)
+    loaded = tagger if isinstance(tagger, Tagger) else Tagger.load(tagger)
+    span = types.StructType().add("text", "string").add("start", "long").add("end", "long")
+    kind = types.ArrayType(span.add("label", "string").add("score", "double"))
+    field = types.StructField(output_column, kind, metadata={"model": loaded.model.model_name})
+    weights = loaded.model, xxh3_128_hexdigest(pickle.dumps(loaded.model))
+    options = {"compute_type": compute_type or loaded.compute_type}
+    return _with_column(
+        dataframe, column, field, weights, Tagger, options, partial(_spans, split=split)
+    )
+
+
+def _with_column(
+    dataframe: Any,
+    column: Any,
+    field: Any,
+    keyed_weights: tuple[Any, str],
+    kind: type,
+    options: dict[str, str],
+    work: Callable[..., Iterator[Any]],
+) -> Any:
+    """Each worker makes `kind(weights, **options)` once, and `work` turns texts into cells."""
+    output_column, context = field.name, dataframe.sparkSession.sparkContext
     texts = _column_named(column, dataframe) if isinstance(column, str) else column
     found = dataframe.select(texts).schema[0].dataType
     if not isinstance(found, types.StringType | types.NullType):
@@ -56,27 +146,20 @@ def embed(
         raise ValueError(
             f"There is a column {output_column!r} already. Pass another output_column."
         )
-    loaded, context = load_language_model(model), dataframe.sparkSession.sparkContext
-    fingerprint = loaded.fingerprint
+    fingerprint = keyed_weights[1]
     if (context.applicationId, fingerprint) not in _broadcasts:
-        _broadcasts[context.applicationId, fingerprint] = context.broadcast(loaded)
+        _broadcasts[context.applicationId, fingerprint] = context.broadcast(keyed_weights[0])
     weights = _broadcasts[context.applicationId, fingerprint]
-    options = {"compute_type": compute_type, "tokenizer": tokenizer, "split": split}
 
     def add_column(batches: Iterator[Any]) -> Iterator[Any]:
-        embedder = _worker_embedder(weights, fingerprint, options)
+        prepared = _on_this_worker(kind, weights, fingerprint, options)
         for batch in batches:
             cells, done = batch.columns[-1].to_pylist(), 0
-            for added in _pooled(embedder, cells, pooling) if pooling else _tokens(embedder, cells):
+            for added in work(prepared, cells):
                 kept = batch.slice(done, len(added)).columns[:-1]
                 yield pa.RecordBatch.from_arrays([*kept, added], batch.schema.names)
                 done += len(added)
 
-    vector = types.ArrayType(types.FloatType())
-    token = types.StructType().add("token", "string").add("start", "long").add("end", "long")
-    kind = vector if pooling else types.ArrayType(token.add("vector", vector))
-    facts = {"model": loaded.name, "fingerprint": fingerprint}
-    field = types.StructField(output_column, kind, metadata=facts)
     # The new column starts as the text, so Spark's own rules resolve the name or expression.
     with_texts = dataframe.select("*", texts.cast("string").alias(output_column))
     # mapInArrow looks columns up by name, and so fails on a dot or on two of one name.
@@ -96,13 +179,21 @@ def _column_named(name: str, dataframe: Any) -> Any:
     return functions.col(f"`{name.replace('`', '``')}`" if is_own else name)
 
 
-def _worker_embedder(weights: Any, fingerprint: str, options: dict[str, str]) -> Embedder:
+def _on_this_worker(kind: type, weights: Any, fingerprint: str, options: dict[str, str]) -> Any:
     threads = TaskContext.get().cpus()
     key = fingerprint, threads, *options.values()
-    if key not in _embedders:
-        _embedders.clear()
-        _embedders[key] = Embedder(weights.value, threads=threads, **options)
-    return _embedders[key]
+    if key not in _prepared:
+        _prepared.clear()
+        _prepared[key] = kind(weights.value, threads=threads, **options)
+    return _prepared[key]
+
+
+def _spans(tagger: Tagger, texts: list[str | None], split: str) -> Iterator[Any]:
+    found = list(tagger.tag_texts((text or "" for text in texts), split=split))
+    kinds = pa.string(), pa.int64(), pa.int64(), pa.string(), pa.float64()
+    struct = pa.struct(zip(("text", "start", "end", "label", "score"), kinds, strict=True))
+    spans = pa.array([vars(span) for each in found for span in each], struct)
+    yield _lists(spans, list(map(len, found)), [text is None for text in texts])
 
 
 def _pooled(embedder: Embedder, texts: list[str | None], pooling: str) -> Iterator[Any]:

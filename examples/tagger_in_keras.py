@@ -9,7 +9,7 @@ import keras
 
 import bubs
 
-path, name, epochs = sys.argv[1:] + ["bubs-en", "50"][len(sys.argv) - 2 :]
+path, name, epochs = sys.argv[1:] + ["bubs-en-small", "50"][len(sys.argv) - 2 :]
 sentences, tags = bubs.read_conll(path)
 names, cut = bubs.tag_names(tags), len(tags) * 9 // 10
 
@@ -29,6 +29,9 @@ model.fit(train, validation_data=held_out, epochs=int(epochs), callbacks=[stop],
 
 text = keras.Input((), dtype="string", name="texts")
 tokens, offsets = embedding.preprocessor.tokenize(text)
-codes = crf.decode(model(embedding.preprocessor(text)))
-found = keras.layers.StringLookup(vocabulary=names, num_oov_indices=0, invert=True)(codes)
+codes = crf.decode(model(embedding.preprocessor(text)), padding=-1)
+# Padding gets the tag "", as it has the token "".
+found = keras.layers.StringLookup(vocabulary=["", *names], num_oov_indices=0, invert=True)(
+    codes + 1
+)
 keras.Model(text, {"tokens": tokens, "offsets": offsets, "tags": found}).export("tagger")

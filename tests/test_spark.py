@@ -1,4 +1,5 @@
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -38,10 +39,10 @@ def test_a_cluster_gives_the_engines_numbers(spark):
     def inspect_worker(batches):
         import sys
 
-        from bubs.spark import _embedders
+        from bubs.spark import _prepared
 
         assert not {"keras", "tensorflow"} & set(sys.modules)
-        assert all(each.threads == 1 for each in _embedders.values())
+        assert all(each.threads == 1 for each in _prepared.values())
         yield from batches
 
     assert len(both.mapInArrow(inspect_worker, both.schema).collect()) == len(TEXTS)
@@ -85,3 +86,44 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "bubs.spark", raising=False)
     with pytest.raises(ImportError, match=r'pip install "\.\[spark\]"'):
         __import__("bubs.spark")
+
+
+@pytest.mark.live
+def test_from_a_label_studio_export_to_every_place_where_tags_are_used(
+    spark, cli, tmp_path, monkeypatch
+):
+    import onnxruntime
+    import spacy
+
+    from bubs.export.tagger_onnx import onnx_tagger
+    from tests.tagging.test_formats import dumped, tasks
+
+    monkeypatch.chdir(tmp_path)
+    pairs = list(product(["Anna", "Mia", "Tom Reed", "Ida"], ["Lego", "Barbie", "Playmobil"]))
+    texts = [f"{who} likes {toy}." for who, toy in pairs]
+    spans = [
+        [(0, len(who), "PER"), (len(who) + 7, len(who) + 7 + len(toy), "TOY")] for who, toy in pairs
+    ]
+    export = dumped(tmp_path / "export.json", tasks(texts, spans))
+    data = "--train", export, "--dev", export, "--batch-size", 4
+    cli("train-tagger", *data, "--model", "bubs-en-small", "--hidden-size", 16, "-o", "frozen.npz")
+    cli("train-tagger", *data, "--start-from", "frozen.npz", "--fine-tune", "-o", "tuned.npz")
+    cli("evaluate", "tuned.npz", export, "-o", "report.html")
+    assert "F1 100.0 on 12 sentences" in (tmp_path / "report.html").read_text("utf-8")
+
+    nlp = spacy.blank("en")
+    nlp.add_pipe("bubs", config={"tagger": "tuned.npz"})
+    assert [
+        [(e.start_char, e.end_char, e.label_) for e in doc.ents] for doc in nlp.pipe(texts)
+    ] == spans
+
+    frame = spark.createDataFrame(list(enumerate([*texts, None, ""])), "row long, text string")
+    *rows, null, blank = sorted(bubs.spark.tag(frame, "text", "tuned.npz").collect())
+    assert [[(each.start, each.end, each.label) for each in row.spans] for row in rows] == spans
+    assert (null.spans, blank.spans) == (None, [])
+
+    cli("convert", "tuned.npz", "--to", "onnx", "-o", "tuned.onnx")
+    ((tags, _),) = onnx_tagger(onnxruntime.InferenceSession("tuned.onnx"))(
+        [["Mia", "likes", "Lego", "."]]
+    )
+    assert tags == ["B-PER", "O", "B-TOY", "O"]

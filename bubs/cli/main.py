@@ -1,7 +1,9 @@
 """The command group, and how it reports errors and warnings."""
 
+import io
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ import click
 
 from bubs import __version__
 from bubs.cli.embed import embed
+from bubs.cli.evaluate import evaluate
 from bubs.cli.explore import plot, senses
 from bubs.cli.models import convert, download, models, verify
 from bubs.cli.options import with_flags
@@ -24,6 +27,8 @@ from bubs.errors import BubsError, BubsWarning
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # For what the locale cannot show.
 
         def worded(message: object) -> str:
             return with_flags(str(message), self.commands.get(ctx.invoked_subcommand or ""))
@@ -69,7 +74,19 @@ def _ending_tidily() -> Iterator[None]:
 
 @click.group(
     cls=_Group,
-    commands=[embed, tag, senses, plot, train_lm, train_tagger, models, download, convert, verify],
+    commands=[
+        embed,
+        tag,
+        evaluate,
+        senses,
+        plot,
+        train_lm,
+        train_tagger,
+        models,
+        download,
+        convert,
+        verify,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="bubs")

@@ -7,35 +7,52 @@ from pathlib import Path
 
 import click
 
-from bubs.cli.options import model_option, takes_documents, threads_option
+from bubs.cli.options import model_option, tags_option, takes_documents, threads_option
 from bubs.cli.outputs import WritingModel
 from bubs.engine import verification
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
 from bubs.errors import warn
-from bubs.export.checked import ONNX_TYPES, export_onnx, export_saved_model
+from bubs.export.verified import ONNX_TYPES, export_onnx, export_saved_model
 from bubs.models.limits import reading_model
-from bubs.models.loading import default_model, head_of, load_language_model
-from bubs.models.locations import cache_folder, is_on_disk
-from bubs.models.presets import BUNDLED_MODEL, list_models, presets
+from bubs.models.loading import default_model, head_of, load_language_model, locate_file
+from bubs.models.locations import cache_folder, find_task_model, is_on_disk, task_model_named
+from bubs.models.presets import BUNDLED_MODELS, list_models, presets
 from bubs.models.records import LanguageModel
-from bubs.models.tagger import TaggerModel
+from bubs.models.tagger import TaggerModel, write_tagger
+from bubs.models.task_models import task_models
 from bubs.readers.documents import Documents
-from bubs.tagging.tagger import load_tagger
+from bubs.tagging.loading import load_tagger
 from bubs.text.sample import sample_sentences
 
 
 @click.command()
-@click.option("--all", "everything", is_flag=True, help="List single directions too.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="List single directions, and all names of each tagger.",
+)
 def models(everything: bool) -> None:
     """List the models that can be named, without a download."""
     paired = {file.name for files in presets().values() if len(files) == 2 for file in files}
+    click.echo("Language models")
     for name in list_models():
         if everything or name not in paired:
             size = sum(file.bytes or 0 for file in presets().get(name, ()))
-            source = "bundled" if name == BUNDLED_MODEL else "Flair"
+            source = "bundled" if name in BUNDLED_MODELS else "Flair"
             facts = f"{source:<9}{f'{size / 1e6:.0f} MB' if size else '':<8}"
             click.echo(f"{name:<30}{facts}{'on disk' if is_on_disk(name) else ''}".rstrip())
+    for kind in ("tagger", "classifier"):
+        click.echo(f"\n{kind.capitalize()}s")
+        for each in (
+            each for each in task_models() if each.kind == kind and not each.is_transformer
+        ):
+            facts = f"{'Flair' if each.address else 'bundled':<17}"
+            for name in each.names if everything else each.names[:1]:
+                click.echo(
+                    f"{name:<30}{facts}{'on disk' if find_task_model(each) else ''}".rstrip()
+                )
     click.echo(f"\nDownloads go to {cache_folder()}")
 
 
@@ -45,7 +62,10 @@ def models(everything: bool) -> None:
 def download(names: tuple[str, ...], model: list[str] | None) -> None:
     """Fetch models now, so that later runs need no network."""
     for name in [*names, *(model or [])] or [default_model()]:
-        click.echo(_describe(load_language_model(name)))
+        is_task = task_model_named(name)
+        click.echo(
+            f"{name}: {locate_file(name)}" if is_task else _describe(load_language_model(name))
+        )
 
 
 @click.command(cls=WritingModel)
@@ -61,18 +81,29 @@ def download(names: tuple[str, ...], model: list[str] | None) -> None:
     default="float32",
     help="For ONNX. int8 is smaller and faster, and runs only in ONNX Runtime.",
 )
+@tags_option
 def convert(
-    names: tuple[str, ...], model: list[str] | None, kind: str, output: Path, compute_type: str
+    names: tuple[str, ...],
+    model: list[str] | None,
+    kind: str,
+    output: Path,
+    compute_type: str,
+    tags: list[str] | None,
 ) -> None:
     """Write a model in another format. Several are stacked; --model names them too.
 
     To ONNX or a SavedModel, a tagger goes whole. Name it with --model for only its embedding.
+    A tagger in a .keras file also goes whole to npz.
     """
     if compute_type != "float32" and kind != "onnx":
         raise click.UsageError(f"--compute-type {compute_type} is only for --to onnx.")
     loaded: LanguageModel | TaggerModel
-    if kind in ("onnx", "savedmodel") and not model and len(names) == 1 and _is_tagger(names[0]):
-        loaded = load_tagger(names[0])
+    is_one = not model and len(names) == 1
+    is_whole = kind in ("onnx", "savedmodel") or (
+        is_one and kind == "npz" and names[0].endswith(".keras")
+    )
+    if is_whole and is_one and _is_tagger(names[0]):
+        loaded = load_tagger(names[0], tags)
         described = f"the whole tagger, with {len(loaded.head.tags)} tags"
     else:
         loaded = language_model = load_language_model([*names, *(model or [])] or None)
@@ -80,7 +111,7 @@ def convert(
     if kind in ("onnx", "savedmodel") and "classifier" in map(head_of, names):
         warn("Only the embedding is exported. bubs.classifier_from_flair gives the whole model.")
     if kind == "npz":
-        language_model.save(output)
+        write_tagger(loaded, output) if isinstance(loaded, TaggerModel) else loaded.save(output)
     elif kind == "flair":
         language_model.save_flair(output)
     elif kind == "onnx":

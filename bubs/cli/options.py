@@ -18,15 +18,27 @@ from bubs.engine.kernels import COMPUTE_TYPES
 from bubs.errors import warn
 from bubs.readers.documents import FORMATS, Documents, Record, format_of
 from bubs.readers.sources import STANDARD_INPUT, name_of, rereadable
+from bubs.tagging.loading import default_compute_type, load_tagger
+from bubs.tagging.tagger import Tagger
+from bubs.tags.schemes import SCHEMES
 from bubs.text.tokenizers import SPLITS, TOKENIZERS
 
 Command: TypeAlias = Callable[..., None]
+
+
+def _comma_separated(_context: Any, _option: Any, names: str | None) -> list[str] | None:
+    return None if names is None else [name.strip() for name in names.split(",")]
+
+
+def _number_or_name(_context: Any, _option: Any, column: str | None) -> int | str | None:
+    return int(column) if column and re.fullmatch(r"-?[0-9]+", column) else column
+
 
 model_option = click.option(
     "--model",
     multiple=True,
     callback=lambda _context, _option, names: list(names) or None,
-    help="A preset, bubs-en, a file, a folder or hf://org/repo. Repeat it to stack models.  "
+    help="A name from `bubs models`, a file, a folder or hf://org/repo. Repeat to stack.  "
     "[default: $BUBS_MODEL, or news-fast]",
 )
 compute_type_option = click.option(
@@ -34,6 +46,12 @@ compute_type_option = click.option(
     type=click.Choice(COMPUTE_TYPES),
     default="float32",
     help="float32 gives Flair's numbers; the others are faster.",
+)
+tagger_compute_type_option = click.option(
+    "--compute-type",
+    type=click.Choice(COMPUTE_TYPES),
+    help="float32 gives Flair's numbers; the others are faster.  "
+    "[default: float32, but int8 for bubs-ner and bubs-pos]",
 )
 threads_option = click.option("--threads", type=click.IntRange(1), help="[default: one per core]")
 tokenizer_option = click.option(
@@ -46,9 +64,50 @@ split_option = click.option(
     help="What must end a sentence: a line break, a blank line, or nothing.",
 )
 encoding_option = click.option("--encoding", help="Of the files.  [default: detected]")
+tags_option = click.option(
+    "--tags",
+    callback=_comma_separated,
+    help="For a .keras file whose model does not name its tags: their names, separated by commas.",
+)
 word_vectors_encoding_option = click.option(
     "--word-vectors-encoding", help="Of the word vectors.  [default: utf-8]"
 )
+
+
+def takes_tagged_data(command: Command) -> Command:
+    """Add the options that say how tagged data is read."""
+    column = "A number from 0, or a name.  [default: from the layout]"
+    for option in (
+        click.option("--token-column", callback=_number_or_name, help=column),
+        click.option("--tag-column", callback=_number_or_name, help=column),
+        click.option(
+            "--tag-names",
+            callback=_comma_separated,
+            help="The names of tags that are numbers, in order, separated by commas.",
+        ),
+        click.option(
+            "--scheme",
+            type=click.Choice(SCHEMES, case_sensitive=False),
+            help="How tags mark spans; plain makes each token one.  [default: guessed]",
+        ),
+        split_option,
+        encoding_option,
+    ):
+        command = option(command)
+    return command
+
+
+def open_tagger(
+    source: str, tags: list[str] | None, compute_type: str | None, threads: int | None
+) -> Tagger:
+    """Open the tagger that a command names."""
+    compute_type = compute_type or default_compute_type(source)
+    return Tagger(load_tagger(source, tags), compute_type=compute_type, threads=threads)
+
+
+def echo_lines(text: object) -> None:
+    """Print a table that holds users' text."""
+    click.echo("\n".join(map(printable, str(text).split("\n"))))
 
 
 def takes_embedder(command: Command) -> Command:

@@ -10,7 +10,7 @@ import click
 from bubs.models.locations import holds_model, paths_of
 from bubs.readers.sources import files_in
 
-_MODEL_PARAMETERS = ("model", "names", "source", "start_from")
+_MODEL_PARAMETERS = ("model", "names", "source", "also", "start_from")
 
 
 class Writing(click.Command):

@@ -19,7 +19,7 @@ from bubs.files import replacing
 from bubs.readers.documents import Documents, Record
 from bubs.readers.sources import COMPRESSED, format_named
 from bubs.tagging import formats
-from bubs.tagging.tagger import Tagger
+from bubs.tagging.tagger import tag_records
 from bubs.tagging.texts import TaggedText
 
 _WAITING_DOCUMENTS = 1024
@@ -37,11 +37,18 @@ _WAITING_DOCUMENTS = 1024
 @click.option(
     "--to",
     "kind",
-    type=click.Choice(["jsonl", "conll", "csv", "highlight"]),
+    type=click.Choice(["jsonl", "conll", "csv", "html", "highlight"]),
     help="[default: from the name of -o, highlight on a terminal, or else jsonl]",
 )
 @options.split_option
-@options.compute_type_option
+@click.option(
+    "--also",
+    metavar="TAGGER",
+    multiple=True,
+    help="Another tagger to run. A language model that they share runs once. Repeatable.",
+)
+@options.tags_option
+@options.tagger_compute_type_option
 @options.threads_option
 def tag(
     source: str,
@@ -49,9 +56,10 @@ def tag(
     output: Path | None,
     kind: str | None,
     split: str,
+    also: tuple[str, ...],
     **engine: Any,
 ) -> None:
-    """Tag text with TAGGER: a file of ours or of Flair's, or hf://org/repo.
+    """Tag text with TAGGER: bubs-ner, bubs-pos, a name from `bubs models`, or a file.
 
     FILES are those that `bubs embed` reads. A pipe is answered line by line, unless it is CSV.
     """
@@ -59,16 +67,23 @@ def tag(
     if output and output.suffix.lower() in COMPRESSED:
         raise click.UsageError(f"{output} would not be compressed. Leave out -o, and use a pipe.")
     kind = kind or _kind_of(output)
-    tagger = Tagger.load(source, **engine)
+    taggers = {name: options.open_tagger(name, **engine) for name in (source, *also)}
+    if kind == "conll" and len({each.model.tokenizer for each in taggers.values()}) > 1:
+        raise click.UsageError("These taggers have different tokenizers, and CoNLL needs one.")
     is_quiet = not output and (sys.stdout.isatty() or documents.is_stream)
     records = options.with_progress(documents, is_quiet)
     lots = _as_they_come(records) if documents.is_stream else [records]
-    texts = chain.from_iterable(tagger.tag_records(lot, split) for lot in lots)
+    texts = chain.from_iterable(tag_records(taggers, lot, split) for lot in lots)
     pieces = {
         "jsonl": formats.json_lines(texts),
         "conll": formats.conll_lines(texts),
-        "csv": formats.csv_lines(texts, documents.has_files, documents.has_ids),
-        "highlight": (_highlighted(text, documents.format == "document") for text in texts),
+        "csv": formats.csv_lines(texts, documents.has_files, documents.has_ids, len(taggers) > 1),
+        "html": formats.html_lines(texts),
+        "highlight": (
+            _highlighted(text, documents.format == "document")
+            for each in texts
+            for text in each.values()
+        ),
     }[kind]
     with ExitStack() as stack:
         file = None
@@ -78,17 +93,25 @@ def tag(
             temporary = stack.enter_context(replacing(output))
             file = stack.enter_context(temporary.open("w", encoding=encoding, newline=""))
         for piece in pieces:
-            # Anything but a highlight is data, from which click must strip no escape code.
-            click.echo(piece, file, nl=False, color=None if kind == "highlight" else True)
+            # Anything but a highlight is data: UTF-8 in any locale, with no escape code stripped.
+            is_data = kind != "highlight"
+            click.echo(
+                piece.encode() if is_data and not file else piece,
+                file,
+                nl=False,
+                color=is_data or None,
+            )
 
 
 def _kind_of(output: Path | None) -> str:
     if output is None:
         return "highlight" if sys.stdout.isatty() else "jsonl"
+    if output.suffix.lower() == ".html":
+        return "html"
     kind = format_named(Path(f"a{output.suffix}")) if output.suffix else "jsonl"
     if kind is None or (kind == "csv" and output.suffix.lower() != ".csv"):
         raise click.UsageError(
-            f"Name the output .jsonl, .conll or .csv, not {output}, or pass --to."
+            f"Name the output .jsonl, .conll, .csv or .html, not {output}, or pass --to."
         )
     return kind
 

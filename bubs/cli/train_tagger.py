@@ -10,19 +10,19 @@ from bubs.cli import options
 from bubs.cli.outputs import WritingModel
 from bubs.models.word_vectors import read_word_vectors
 from bubs.tagging.data import TaggedReader, hold_out
+from bubs.tagging.loading import load_tagger
 from bubs.tagging.recipe import CONTINUED_LEARNING_RATE, TaggerRecipe
-from bubs.tagging.tagger import Tagger, load_tagger
+from bubs.tagging.tagger import Tagger
 
 _DATA: dict[str, Any] = {"multiple": True, "type": click.Path(exists=True, path_type=Path)}
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_LAYOUT = {"split", "encoding", "token_column", "tag_column"}
+_LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
 
 
 @click.command("train-tagger", cls=WritingModel)
 @click.option(
     "--train",
     required=True,
-    help="CoNLL, JSON lines of a text and its spans, or a folder of them. Repeatable.",
+    help="CoNLL, JSON, Parquet, CSV, brat or .spacy files, or a folder of them. Repeatable.",
     **_DATA,
 )
 @click.option(
@@ -36,11 +36,16 @@ _LAYOUT = {"split", "encoding", "token_column", "tag_column"}
     type=click.Path(dir_okay=False, path_type=Path),
     help="It is written after each epoch that is the best so far.",
 )
-@click.option("--start-from", metavar="TAGGER", help="Ours or Flair's, to train further.")
-@click.option("--word-vectors", type=_FILE, help="A GloVe or word2vec text file to stack on.")
+@click.option("--start-from", metavar="TAGGER", help="A tagger to train further, such as bubs-ner.")
+@click.option("--fine-tune", is_flag=True, help="Train the language model too.")
+@click.option(
+    "--word-vectors",
+    type=click.Path(),
+    multiple=True,
+    help="A GloVe, word2vec or fastText file. Repeatable.",
+)
 @options.word_vectors_encoding_option
-@click.option("--token-column", type=int, help="From 0.  [default: from the layout]")
-@click.option("--tag-column", type=int, help="From 0.  [default: from the layout]")
+@options.takes_tagged_data
 @click.option("--epochs", default=TaggerRecipe.epochs)
 @click.option("--patience", type=int, help="Stop after so many epochs with no better score.")
 @click.option("--hidden-size", default=TaggerRecipe.hidden_size)
@@ -58,8 +63,6 @@ _LAYOUT = {"split", "encoding", "token_column", "tag_column"}
 @options.compute_type_option
 @options.threads_option
 @options.tokenizer_option
-@options.split_option
-@options.encoding_option
 @click.pass_context
 def train_tagger(context: click.Context, /, output: Path, **parameters: Any) -> None:
     """Train a BiLSTM-CRF tagger, and print its scores by type."""
@@ -83,7 +86,9 @@ def train_tagger(context: click.Context, /, output: Path, **parameters: Any) -> 
     scored = reader.read(test, "test") if test else development
     encoding = given.pop("word_vectors_encoding", None)
     if "word_vectors" in given:
-        given["word_vectors"] = read_word_vectors(given["word_vectors"], encoding)
+        given["word_vectors"] = [
+            read_word_vectors(each, encoding) for each in given["word_vectors"]
+        ]
 
     output.parent.mkdir(parents=True, exist_ok=True)
     before = _identity(output)
@@ -95,7 +100,7 @@ def train_tagger(context: click.Context, /, output: Path, **parameters: Any) -> 
         raise
     place = ", ".join(map(str, test or dev)) or f"{len(scored[0]):,} held-out sentences"
     click.echo(f"Wrote {output}. On {place}:")
-    click.echo("\n".join(map(options.printable, str(tagger.evaluate(scored)).split("\n"))))
+    options.echo_lines(tagger.evaluate(scored, scheme=parameters["scheme"]))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from bubs.arrays import Floats, Integers
 from bubs.chunks import chunked, split_rows
-from bubs.engine.engine import Engine
+from bubs.engine.engine import Engine, Row
 from bubs.errors import require_one_of
 from bubs.models.loading import ModelSource, load_language_model
 from bubs.text.codes import warn_if_mostly_unknown
@@ -18,25 +18,46 @@ from bubs.text.tokenizers import SPLITS, TOKENIZERS
 from bubs.text.tokens import TokenizedText, check_sentences, check_texts, tokenize
 
 POOLINGS = ("mean", "max", "ends")
+Known: TypeAlias = dict[Any, Floats]
 
 
 @dataclass(frozen=True, eq=False)
 class Document(TokenizedText):
-    """A tokenized text with a vector per token. `sentences` slices all three alike."""
+    """A text with a vector for each token, from `Embedder.embed_document`.
+
+    Attributes:
+        tokens: The tokens.
+        offsets: Each token's start and end in the text, as `(tokens, 2)`.
+        sentences: A slice for each sentence, into the tokens, the offsets and the vectors.
+        vectors: A `(tokens, dim)` float32 array.
+    """
 
     vectors: Floats
 
 
 class Embedder:
-    """Computes a model's vectors without Keras. It is safe to share, to pickle and to fork.
+    """Computes a language model's vectors as NumPy arrays, without Keras.
+
+    It is safe to share among threads, to pickle and to fork.
 
     Args:
-        model: Any name of a model. With none, `$BUBS_MODEL` or else Flair's news-fast.
-        compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster.
-        threads: How many to use; by default one per core.
-        tokenizer: `"segtok"`, `"nltk"` or `"graph"`, for the calls that take raw text.
-        split: Where those calls must end a sentence: at every line break (`"lines"`), or at blank
-            lines (`"paragraphs"`). `"none"` reads a text as one sequence, as the Keras layer does.
+        model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of these, or
+            a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+        compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
+            slightly less exact.
+        threads: How many threads to use. By default, one per core.
+        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
+            `"characters"`.
+        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+
+    Example:
+        ```python
+        >>> document = bubs.Embedder("bubs-en-small").embed_document("Bubs is a cat.")
+        >>> document.tokens, document.vectors.shape
+        (['Bubs', 'is', 'a', 'cat', '.'], (5, 768))
+
+        ```
     """
 
     def __init__(
@@ -56,6 +77,7 @@ class Embedder:
         self.tokenizer = tokenizer
         self.split = split
         self._engine = Engine(self.model.parts, compute_type, threads)
+        self.thread_count = self._engine.threads
         bounds = np.cumsum([0, *(part.dim for part in self.model.parts)])
         self._columns = [slice(*pair) for pair in pairwise(bounds)]
         self._has_warned = False
@@ -72,30 +94,73 @@ class Embedder:
         return self.model.dim
 
     def embed_tokens(self, sentences: Iterable[Iterable[str]]) -> list[Floats]:
-        """Return a `(tokens, dim)` float32 array for each list of tokens."""
+        """Embed sentences that are already split into tokens.
+
+        Args:
+            sentences: A list of tokens for each sentence.
+
+        Returns:
+            A `(tokens, dim)` float32 array for each sentence.
+
+        Raises:
+            TypeError: A sentence is not a list of strings.
+        """
         checked = check_sentences(sentences)
         return split_rows(self.embed_flat(checked), map(len, checked))
 
     def embed_document(self, text: str) -> Document:
-        """Tokenize a text and embed it, each sentence on its own."""
+        """Split one raw text into sentences and tokens, and embed each sentence.
+
+        Args:
+            text: The text.
+
+        Returns:
+            Its tokens, offsets, sentences and vectors.
+        """
         return next(self.embed_tokenized([tokenize(text, self.tokenizer, split=self.split)]))
 
     def embed_documents(self, texts: Iterable[str]) -> Iterator[Document]:
-        """Yield a `Document` per text, in order, reading only a little ahead."""
+        """Do the same for many texts, which is much faster than one at a time.
+
+        Args:
+            texts: A list or a stream of raw texts. It is read only a little ahead.
+
+        Returns:
+            An iterator with a `Document` for each text, in order.
+
+        Raises:
+            TypeError: `texts` is one string, or holds something else.
+        """
         return self.embed_tokenized(self._tokenize(texts))
 
     def embed_texts(
         self, texts: Iterable[str], pooling: str = "mean", normalize: bool = False
     ) -> Floats:
-        """Return one vector per text, and zeros for a blank one.
+        """Give each text one vector.
 
-        `"mean"` and `"max"` pool over the tokens. `"ends"` takes each direction's vector at the
-        token that it read last.
+        Args:
+            texts: Raw texts.
+            pooling: `"mean"` or `"max"` over the tokens, or `"ends"`: each direction's vector at
+                the token that it read last.
+            normalize: Whether to scale each vector to length 1.
+
+        Returns:
+            A `(texts, dim)` array, with zeros for a blank text.
+
+        Raises:
+            TypeError: `texts` is one string, or holds something else.
         """
         return self.pool_tokenized(self._tokenize(texts), pooling, normalize)
 
     def embed_tokenized(self, texts: Iterable[TokenizedText]) -> Iterator[Document]:
-        """Like `embed_documents`, for texts that have been tokenized."""
+        """Like `embed_documents`, for texts that have been tokenized.
+
+        Args:
+            texts: Results of `bubs.tokenize`.
+
+        Returns:
+            An iterator with a `Document` for each text, in order.
+        """
         for chunk in chunked(texts, lambda text: len(text.tokens)):
             vectors = self.embed_flat([tokens for text in chunk for tokens in text.token_lists()])
             pieces = split_rows(vectors, (len(text.tokens) for text in chunk))
@@ -107,7 +172,17 @@ class Embedder:
     def pool_tokenized(
         self, texts: Iterable[TokenizedText], pooling: str = "mean", normalize: bool = False
     ) -> Floats:
-        """Like `embed_texts`, for texts that have been tokenized."""
+        """Like `embed_texts`, for texts that have been tokenized.
+
+        Args:
+            texts: Results of `bubs.tokenize`.
+            pooling: `"mean"` or `"max"` over the tokens, or `"ends"`: each direction's vector at
+                the token that it read last.
+            normalize: Whether to scale each vector to length 1.
+
+        Returns:
+            A `(texts, dim)` array.
+        """
         require_one_of(POOLINGS, pooling=pooling)
         pooled: list[Floats] = []
 
@@ -127,9 +202,16 @@ class Embedder:
         return result
 
     def perplexity(self, texts: Iterable[str]) -> Floats:
-        """Return each text's perplexity per character, as `(texts, directions)`.
+        """Measure how surprising each text is to the model, as Flair does.
 
-        As in Flair, a text is read as it stands, and its first character is not predicted.
+        Args:
+            texts: Raw texts. Each is read as it stands, and its first character is not predicted.
+
+        Returns:
+            The perplexity per character, as `(texts, directions)`. Lower is less surprising.
+
+        Raises:
+            ValueError: A text has fewer than two characters, or the model has no decoder.
         """
         parts = self.model.parts
         decoders = [part.decoder for part in parts if part.decoder]
@@ -162,7 +244,17 @@ class Embedder:
         return np.asarray(np.exp(means).T, np.float32)
 
     def bits_per_character(self, texts: Iterable[str]) -> Floats:
-        """Return each direction's bits per character over all the texts, each read alone."""
+        """Measure how well the model predicts some texts, over all of them.
+
+        Args:
+            texts: Raw texts. Each is read alone.
+
+        Returns:
+            The bits per character of each direction. Lower is better.
+
+        Raises:
+            ValueError: A text has fewer than two characters, or the model has no decoder.
+        """
         checked = list(check_texts(texts))
         if not checked:
             raise ValueError("Bits per character need at least one text, but there is none.")
@@ -173,16 +265,35 @@ class Embedder:
     def _tokenize(self, texts: Iterable[str]) -> Iterator[TokenizedText]:
         return (tokenize(text, self.tokenizer, split=self.split) for text in check_texts(texts))
 
-    def embed_flat(self, sentences: list[list[str]]) -> Floats:
-        """Return one array for all tokens of sentences that have been checked."""
+    def embed_flat(self, sentences: list[list[str]], known: Known | None = None) -> Floats:
+        """Like `embed_tokens`, with one array as its result and no checks of its input.
+
+        Args:
+            sentences: A list of tokens for each sentence.
+            known: For `tag_together`: the vectors that other embedders have computed for the same
+                sentences. It is added to.
+
+        Returns:
+            A `(tokens, dim)` array for all the sentences.
+        """
         readings = [part.reading for part in self.model.parts]
         self._has_warned = self._has_warned or warn_if_mostly_unknown(readings, sentences)
         result = np.empty((sum(map(len, sentences)), self.dim), np.float32)
+        rows: list[list[Row]] = []
+        for part, columns in zip(self.model.parts, self._columns, strict=True):
+            if known and (part.identity, self.compute_type) in known:
+                result[:, columns] = known[part.identity, self.compute_type]
+                rows.append([])
+            else:
+                rows.append(part.reading.frame_all(sentences))
 
         def store(part: int, places: Integers, vectors: Floats) -> None:
             result[places, self._columns[part]] = vectors
 
-        self._engine.run([list(map(reading.frame, sentences)) for reading in readings], store)
+        self._engine.run(rows, store)
+        if known is not None:
+            for part, columns in zip(self.model.parts, self._columns, strict=True):
+                known[part.identity, self.compute_type] = result[:, columns]
         return result
 
     def _pool(self, total: Floats, vectors: Floats, how: str, is_first: bool, count: int) -> None:

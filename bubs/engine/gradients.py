@@ -1,20 +1,21 @@
 """Passes that keep what their gradients need. Arrays are flat, so no padding is computed."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from bubs.arrays import Floats, Integers
 from bubs.engine.engine import Row
-from bubs.engine.kernels import NativeKernel, multiply
-from bubs.engine.reference import Steps
+from bubs.engine.kernels import NativeKernel, make_kernel, multiply
+from bubs.engine.reference import Steps, step_backward
 from bubs.engine.schedule import walk
 from bubs.models.parts import CharacterModel, Recurrent
 
 _SLOPES = 6  # `BUBS_SLOPES` in kernel.h.
 
 
-class LstmPass:
+class RecurrentPass:
     """One layer in one direction, over sequences that lie one after another.
 
     Args:
@@ -39,36 +40,55 @@ class LstmPass:
         self._way_back = walk(lengths, not is_forward)
         self._steps, self._rows = steps, rows = walk(lengths, is_forward)
         self._hidden, cell = (_states(len(rows), layer.units) for _ in range(2))
-        self._slopes = np.empty((len(rows), _SLOPES, layer.units), np.float32)
         if codes is not None:
             steps = Steps(steps.starts, steps.parents, codes[steps.addend_rows])
         addends = multiply(inputs, layer.input.kernel, threads, layer.input.bias)
-        NativeKernel(layer, compute_type).advance(
-            steps, addends, self._hidden, cell, threads, self._slopes
-        )
+        kernel = make_kernel(layer, compute_type)
+        self._slopes: Floats | None = None
+        if isinstance(kernel, NativeKernel):
+            self._slopes = np.empty((len(rows), _SLOPES, layer.units), np.float32)
+            kernel.advance(steps, addends, self._hidden, cell, threads, self._slopes)
+        else:
+            kernel.advance(steps, addends, self._hidden, cell)
+            self._addends, self._cell = addends[steps.addend_rows], cell
         self.outputs = self._hidden[rows]
 
     def backward(self, upstream: Floats) -> tuple[Floats, list[Floats]]:
-        """Return the gradient of the inputs, and those of Keras's three weights."""
+        """Return the inputs' gradient, and the weights' in the order of `recurrent_arrays`."""
         layer, threads, (back, rows) = self._layer, self._threads, self._way_back
-        order = back.addend_rows
+        order, upstream = back.addend_rows, upstream[self._steps.addend_rows]
         nodes = self._rows[order] - 1  # Where the pass itself had each item.
-        to_gates, to_cell = (_states(len(rows), blocks * layer.units) for blocks in (4, 1))
-        NativeKernel(layer, self._compute_type, is_transposed=True).advance(
-            Steps(back.starts, back.parents, nodes),
-            upstream[self._steps.addend_rows],
-            *(to_gates, to_cell, threads, self._slopes),
-        )
+        if self._slopes is None:
+            to_gates, to_products = (each[nodes] for each in self._back_in_numpy(upstream))
+        else:
+            to_gates, to_cell = (_states(len(rows), blocks * layer.units) for blocks in (4, 1))
+            steps = Steps(back.starts, back.parents, nodes)
+            kernel = NativeKernel(layer, self._compute_type, is_transposed=True)
+            kernel.advance(steps, upstream, to_gates, to_cell, threads, self._slopes)
+            to_gates = to_products = to_gates[1:]
         # Each weight's gradient is one large product, in the order of the widest array.
-        to_gates, before = to_gates[1:], self._hidden[self._steps.parents[nodes]]
-        to_recurrent = multiply(before.T, to_gates, threads, 0, self._compute_type)
+        before = self._hidden[self._steps.parents[nodes]]
+        recurrent = [multiply(before.T, to_products, threads, 0, self._compute_type)]
+        recurrent += [] if layer.recurrent_bias is None else [to_products.sum(0)]
         if self._codes is None:
             inputs, places = self._inputs[order], rows - 1
         else:
             inputs, places = self._inputs, np.arange(len(self._inputs))
             to_gates = _summed(to_gates, self._codes[order], len(inputs))
-        gradients = [multiply(inputs.T, to_gates, threads), to_recurrent, to_gates.sum(0)]
+        gradients = [multiply(inputs.T, to_gates, threads), to_gates.sum(0), *recurrent]
         return multiply(to_gates, layer.input.kernel.T, threads)[places], gradients
+
+    def _back_in_numpy(self, upstream: Floats) -> tuple[Floats, Floats]:
+        to_addends, to_products = np.empty((2, *self._addends.shape), np.float32)
+        to_hidden, to_cell = np.pad(upstream, ((1, 0), (0, 0))), np.zeros_like(self._cell)
+        for start, stop in reversed(list(pairwise(self._steps.starts))):
+            own, after = slice(start - 1, stop - 1), (to_hidden[start:stop], to_cell[start:stop])
+            parents = self._steps.parents[own]
+            before = self._hidden[parents], self._cell[parents]
+            found = step_backward(self._layer, self._addends[own], before, after)
+            to_addends[own], to_products[own], to_parents, to_cell[parents] = found
+            to_hidden[parents] += to_parents
+        return to_addends, to_products
 
 
 class CharacterPass:
@@ -81,7 +101,7 @@ class CharacterPass:
         threads: int,
         compute_type: str = "float32",
     ) -> None:
-        codes, positions = zip(*rows, strict=True)
+        codes, positions = zip(*rows or [(np.zeros(0, int),) * 2], strict=True)
         lengths = list(map(len, codes))
         self._model, self._count = model, sum(lengths)
         firsts = np.cumsum([0, *lengths[:-1]])
@@ -89,16 +109,18 @@ class CharacterPass:
         # The first layer's input term is computed once for each character that occurs.
         self._used, places = np.unique(np.concatenate(codes), return_inverse=True)
         states = model.embedding[self._used]
-        self._passes: list[LstmPass] = []
+        self._passes: list[RecurrentPass] = []
         for layer in model.layers:
             own = None if self._passes else places
-            self._passes.append(LstmPass(layer, states, lengths, True, threads, own, compute_type))
+            self._passes.append(
+                RecurrentPass(layer, states, lengths, True, threads, own, compute_type)
+            )
             states = self._passes[-1].outputs
         self._read = states[self._reads]
         self.outputs = model.projection(self._read) if model.projection else self._read
 
-    def backward(self, upstream: Floats) -> list[Floats]:
-        """Return the weights' gradients, in the order of the Keras layer's variables."""
+    def backward(self, upstream: Floats) -> dict[str, Floats]:
+        """Return the weights' gradients, by the names of `CharacterModel.arrays`."""
         gradients = []
         if projection := self._model.projection:
             gradients = [self._read.T @ upstream, upstream.sum(0)]
@@ -107,7 +129,8 @@ class CharacterPass:
         for each in reversed(self._passes):
             upstream, own = each.backward(upstream)
             gradients = own + gradients
-        return [_summed(upstream, self._used, len(self._model.embedding)), *gradients]
+        gradients = [_summed(upstream, self._used, len(self._model.embedding)), *gradients]
+        return dict(zip(self._model.arrays(), gradients, strict=False))  # A decoder comes last.
 
 
 def _states(count: int, width: int) -> Floats:

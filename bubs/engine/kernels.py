@@ -25,8 +25,8 @@ COMPUTE_TYPES = ("float32", "int16", "int8")  # In the order of `bubs_type` in k
 REFERENCE = "numpy"
 
 # Threads that share a step meet at its end. Each needs enough weights to be worth that, and more
-# than eight seldom share a cache.
-_BYTES_PER_THREAD = 256 * 1024
+# than eight seldom share a cache. A smaller matrix stays in one core's own.
+_BYTES_PER_THREAD = 2**20
 _LARGEST_TEAM = 8
 _PRODUCTS_PER_THREAD = 2**24
 
@@ -73,7 +73,9 @@ def multiply(
     bias: Floats | float = 0,
     compute_type: str = "float32",
 ) -> Floats:
-    """Return `left @ right + bias` from the native kernels, in float32 or int8."""
+    """Return `left @ right + bias` from the native kernels if there are any, in float32 or int8."""
+    if chosen_variant() == REFERENCE:
+        return np.asarray(left @ right + bias)
     sums = np.empty((len(left), right.shape[1]), np.float32)
     variant = _NATIVE_VARIANTS.index(chosen_variant())
 

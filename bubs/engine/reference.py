@@ -75,6 +75,41 @@ def step(layer: Recurrent, addend: Floats, hidden: Floats, cell: Floats) -> tupl
     return new + _sigmoid(update + state_update) * (hidden - new), cell
 
 
+def step_backward(
+    layer: Recurrent, addend: Floats, before: tuple[Floats, Floats], after: tuple[Floats, Floats]
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Take the gradients of the states `after` a step back through it.
+
+    Returns those of the addend, of the recurrent product, and of the two states `before`.
+    """
+    (hidden, cell), (to_hidden, to_cell) = before, after
+    product = hidden @ layer.recurrent_kernel
+    if layer.recurrent_bias is None:
+        gates = np.split(addend + product, 4, axis=1)
+        input_, forget, output = (_sigmoid(gates[index]) for index in (0, 1, 3))
+        candidate = np.tanh(gates[2])
+        squashed = np.tanh(forget * cell + input_ * candidate)
+        to_cell = to_cell + to_hidden * output * (1 - squashed**2)
+        to_gates = np.hstack(
+            [
+                to_cell * candidate * input_ * (1 - input_),
+                to_cell * cell * forget * (1 - forget),
+                to_cell * input_ * (1 - candidate**2),
+                to_hidden * squashed * output * (1 - output),
+            ]
+        )
+        return to_gates, to_gates, to_gates @ layer.recurrent_kernel.T, to_cell * forget
+    own, states = np.split(addend, 3, axis=1), np.split(product + layer.recurrent_bias, 3, axis=1)
+    reset, update = _sigmoid(own[0] + states[0]), _sigmoid(own[1] + states[1])
+    new = np.tanh(own[2] + reset * states[2])
+    to_new = to_hidden * (1 - update) * (1 - new**2)
+    to_reset = to_new * states[2] * reset * (1 - reset)
+    to_update = to_hidden * (hidden - new) * update * (1 - update)
+    to_product = np.hstack([to_reset, to_update, to_new * reset])
+    to_before = to_product @ layer.recurrent_kernel.T + to_hidden * update
+    return np.hstack([to_reset, to_update, to_new]), to_product, to_before, to_cell
+
+
 def _sigmoid(values: Floats) -> Floats:
     # The bound changes nothing above 1e-11, and keeps slow denormal numbers out of the states.
     result: Floats = 1 / (1 + np.exp(np.minimum(-values, 25)))

@@ -1,6 +1,5 @@
 """Runs jobs on threads that last for one call, which leaves none behind for a fork to lose."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,14 +11,18 @@ _Result = TypeVar("_Result")
 
 
 def available_cores() -> int:
-    """Count the cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may use, within any container's quota."""
+    import joblib  # It is slow to import, and not needed where `threads` is given.
+
+    return int(joblib.cpu_count())
 
 
 def map_on_threads(
     function: Callable[..., _Result], arguments: Sequence[Any], threads: int
 ) -> list[_Result]:
     """Return `function(*each)` for each tuple of arguments, in order."""
+    if threads == 1 or len(arguments) == 1:
+        return [function(*each) for each in arguments]
     results: dict[int, _Result] = {}
 
     def job(index: int, _: Event) -> None:

@@ -38,14 +38,23 @@ def plot(
     title: str = "",
     seed: int = 0,
 ) -> Any:
-    """Return a plotly figure with a point per row of `vectors`.
+    """Draw vectors as a map, with a point for each.
 
     Args:
-        labels: A group per point, which decides its colour.
-        hover: A text per point. It is shown as it is, never as markup.
-        method: `"pca"`, or `"tsne"` after PCA to at most 50 dimensions.
+        vectors: A `(points, dim)` array.
+        labels: A group for each point, which decides its colour.
+        hover: A text for each point. It is shown as it is, never as markup.
+        method: `"pca"`, or `"tsne"`, which is much slower.
         dimensions: 2 or 3.
         color_by_component: Colour by the next principal component, in place of labels.
+        title: The figure's title.
+        seed: Decides the layout.
+
+    Returns:
+        A plotly figure.
+
+    Raises:
+        ValueError: There are too few points, or both kinds of colour are asked for.
     """
     require_one_of(METHODS, method=method)
     require_one_of((2, 3), dimensions=dimensions)
@@ -105,7 +114,16 @@ def plot(
 def plot_similarity(
     vectors: ArrayLike, labels: Sequence[object] | None = None, *, title: str = ""
 ) -> Any:
-    """Return a heat map of the cosines between all rows."""
+    """Draw the cosines between all vectors as a heat map.
+
+    Args:
+        vectors: A `(points, dim)` array.
+        labels: A name for each vector.
+        title: The figure's title.
+
+    Returns:
+        A plotly figure.
+    """
     array = _checked(vectors, labels=labels)
     # Numbered axes, because plotly would merge rows whose labels are equal.
     places = list(range(len(array)))
@@ -126,7 +144,12 @@ def plot_similarity(
 
 
 def write_page(figure: Any, path: PathLike) -> None:
-    """Write a figure as one HTML file that works offline."""
+    """Write a figure as one HTML file that works offline.
+
+    Args:
+        figure: A plotly figure.
+        path: The file.
+    """
     with replacing(path) as temporary:
         figure.write_html(temporary, include_plotlyjs=True, config={"displaylogo": False})
 

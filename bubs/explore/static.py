@@ -17,7 +17,13 @@ _BASELINE_TOKENS = 1000
 
 
 class StaticTable(NamedTuple):
-    """Words in the order of their first use, with a vector and a count for each."""
+    """One vector for each word, from `static_table`.
+
+    Attributes:
+        words: The words, in the order of their first use.
+        vectors: A `(words, dim)` array.
+        counts: How often each word was used.
+    """
 
     words: list[str]
     vectors: Floats
@@ -25,15 +31,31 @@ class StaticTable(NamedTuple):
 
 
 class Contextuality(NamedTuple):
-    """A word's measures, each less its value for random tokens (Ethayarajh 2019)."""
+    """How much a word's vector depends on its context, from `contextuality`.
+
+    Each measure is less its value for random tokens (Ethayarajh 2019).
+
+    Attributes:
+        uses: How often the word was used.
+        self_similarity: The mean cosine between its uses.
+        explained_variance: The share of its uses' variance that one vector could explain.
+    """
 
     uses: int
-    self_similarity: float  # The mean cosine between its uses.
-    explained_variance: float  # The share of its uses' variance along their first component.
+    self_similarity: float
+    explained_variance: float
 
 
 def static_table(words_or_texts: Iterable[str], embedder: Embedder) -> StaticTable:
-    """Give each word the mean of its uses. An item without spaces is a word, and is read alone."""
+    """Give each word one vector: the mean of its uses.
+
+    Args:
+        words_or_texts: Texts. An item without spaces is a word, and is read alone.
+        embedder: An `Embedder`.
+
+    Returns:
+        The words, their vectors and their counts.
+    """
     check_embedder(embedder)
     texts = (
         join_tokens([item])
@@ -59,7 +81,20 @@ def table_of(texts: Iterable[TokenizedText], embedder: Embedder) -> StaticTable:
 def contextuality(
     texts: Iterable[str], embedder: Embedder, *, min_uses: int = 5, seed: int = 0
 ) -> dict[str, Contextuality]:
-    """Measure each word that has `min_uses` or more, on a sample of up to 100 of them."""
+    """Measure how much each word's vector changes with its context.
+
+    Args:
+        texts: Raw texts.
+        embedder: An `Embedder`.
+        min_uses: Words with fewer uses are left out.
+        seed: Decides which 100 uses of a common word are measured.
+
+    Returns:
+        A dict from each word to its measures.
+
+    Raises:
+        ValueError: No word is used often enough.
+    """
     check_embedder(embedder)
     require_at_least(2, min_uses=min_uses)
     rng, counts = random.Random(seed), Counter[str]()

@@ -24,18 +24,35 @@ _SILHOUETTE_USES = 2000
 
 @dataclass(frozen=True, eq=False)
 class Use:
-    """One occurrence of a word: `text[start:end]`."""
+    """One occurrence of a word, from `find_uses`.
+
+    Attributes:
+        text: The whole text that it is in.
+        start: Where the word starts in it.
+        end: Where it ends.
+        vector: Its vector there.
+        id: The text's id, if the input had ids.
+        document: The text's number, from 0.
+        file: The text's file, if the input had several.
+    """
 
     text: str
     start: int
     end: int
     vector: Floats = field(repr=False)
-    id: str | None = None  # That of its document, from a command's --id-column.
-    document: int | None = None  # Counted from 0, over all the texts.
+    id: str | None = None
+    document: int | None = None
     file: str | None = None
 
     def in_context(self, width: int = 50) -> str:
-        """Return the word in brackets, with up to `width` characters on each side."""
+        """Show the word in brackets, among its neighbours.
+
+        Args:
+            width: The most characters on each side.
+
+        Returns:
+            One line of text.
+        """
         before = self.text[max(0, self.start - width - 1) : self.start]
         after = self.text[self.end : self.end + width + 1]
         # A side that had to be cut ends at a whole word, if it has one.
@@ -45,7 +62,19 @@ class Use:
 
 
 def find_uses(word: str, texts: Iterable[str], embedder: Embedder) -> list[Use]:
-    """Return every token that is `word`, in any letter case. Other sentences are not embedded."""
+    """Find and embed every use of a word.
+
+    Args:
+        word: The word, which is matched in any letter case.
+        texts: Raw texts. Sentences without the word are not embedded.
+        embedder: An `Embedder`.
+
+    Returns:
+        The uses, in order.
+
+    Raises:
+        ValueError: The word never occurs.
+    """
     return uses_in(map(Record, check_texts(texts)), check_text(word, "The word"), embedder)
 
 
@@ -88,7 +117,15 @@ def _folded(text: str) -> str:
 
 
 def sense_vectors(vectors: Array, among: Array | None = None) -> Floats:
-    """Remove what a word's uses share, which is mostly its spelling, and return unit vectors."""
+    """Remove what a word's uses share, which is mostly its spelling.
+
+    Args:
+        vectors: The uses' vectors.
+        among: Other uses, whose mean and spread are taken in place of their own.
+
+    Returns:
+        The vectors, centred, standardized and scaled to length 1.
+    """
     among = vectors if among is None else among
     spread = among.std(0)
     centred = (vectors - among.mean(0)) / (spread + 0.01 * spread.mean() + 1e-12)
@@ -97,10 +134,19 @@ def sense_vectors(vectors: Array, among: Array | None = None) -> Floats:
 
 
 def senses(uses: Sequence[Use], count: int | None = None, *, seed: int = 0) -> list[list[Use]]:
-    """Group uses into senses: the largest first, and in each the most typical use first.
+    """Group a word's uses into senses. Copies of a use count once.
 
-    Without `count`, it is the number from 2 to 6 with the best silhouette. Copies of a use
-    count once, so that a repeated line does not outweigh the others.
+    Args:
+        uses: From `find_uses`.
+        count: How many senses there are. By default, the number from 2 to 6 that separates best.
+        seed: Decides k-means's start.
+
+    Returns:
+        A list of uses for each sense. The largest sense comes first, and in each the most typical
+        use.
+
+    Raises:
+        ValueError: There are fewer different uses than senses.
     """
     if count is not None:
         require_at_least(1, count=count)
@@ -134,7 +180,15 @@ def _silhouette(vectors: Array, labels: Array, seed: int) -> float:
 
 
 def nearest(use: Use, uses: Sequence[Use]) -> list[tuple[Use, float]]:
-    """Rank the other uses by their cosine with `use`, after `sense_vectors`."""
+    """Rank the other uses of a word by how like this one they are.
+
+    Args:
+        use: One use.
+        uses: All uses of the word.
+
+    Returns:
+        Pairs of a use and its cosine, the nearest first.
+    """
     others = [each for each in uses if each is not use]
     vectors = sense_vectors(np.stack([each.vector for each in (use, *others)]))
     ranked = zip(others, (vectors[1:] @ vectors[0]).tolist(), strict=True)

@@ -15,7 +15,7 @@ from bubs.files import PathLike, replacing
 from bubs.models.limits import check_archive
 
 HEADER = "header"
-VERSIONS = {"language model": 1, "tagger": 2, "checkpoint": 1}
+VERSIONS = {"language model": 1, "tagger": 3, "checkpoint": 1}
 
 
 def write_archive(

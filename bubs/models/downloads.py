@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ _CONNECT_SECONDS = 3  # With the retries, a dead server costs about 12.
 _READ_SECONDS = 30
 
 
-def download(file: PublishedFile) -> Path:
+def download(file: PublishedFile, check: Callable[[Path], object] = read_character_models) -> Path:
     """Fetch a file into the cache. It appears there whole and readable, or not at all."""
     if forbidden := _offline_setting():
         raise ModelNotFoundError(f"{file.name} is not on this machine, and {forbidden} is set.")
@@ -33,7 +34,7 @@ def download(file: PublishedFile) -> Path:
         pooch.HTTPDownloader(progressbar=True, chunk_size=2**18, timeout=timeouts)(url, path, store)
         # No checksums are published. Reading the file catches error pages and cut transfers.
         with reading_model(url):
-            read_character_models(Path(path))
+            check(Path(path))
 
     folder = cache_folder()
     store = pooch.create(

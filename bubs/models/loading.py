@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bubs.errors import ModelNotFoundError
+from bubs.errors import ModelFileError, ModelNotFoundError
 from bubs.files import PathLike
 from bubs.models.archive import is_archive, read_archive
 from bubs.models.downloads import download, download_from_hub
@@ -17,18 +17,31 @@ from bubs.models.flair.language_model import stored_parts
 from bubs.models.flair.torch_files import TorchFile
 from bubs.models.legacy import LegacyWeights, common_readings, from_legacy_arrays, from_legacy_dict
 from bubs.models.limits import check_parts, reading_model
-from bubs.models.locations import HUB_PREFIX, find_converted, find_published
+from bubs.models.locations import (
+    HUB_PREFIX,
+    find_converted,
+    find_published,
+    find_task_model,
+    task_model_named,
+)
 from bubs.models.npz import FOLDER_MODEL_FILE, unpack_parts
 from bubs.models.parts import CharacterModel
-from bubs.models.presets import BUNDLED_MODEL, DEFAULT_MODEL, closest_preset, preset_named, presets
+from bubs.models.presets import (
+    BUNDLED_MODELS,
+    DEFAULT_MODEL,
+    PublishedFile,
+    closest_preset,
+    preset_named,
+    presets,
+)
 from bubs.models.records import LanguageModel
 from bubs.text.codes import Reading
 
 ModelSource: TypeAlias = PathLike | LanguageModel | Mapping[str, Any] | Sequence["ModelSource"]
 
 _WAYS_OUT = (
-    f"Ways out: use the bundled model, which is not Flair's (BUBS_MODEL={BUNDLED_MODEL}, or name "
-    f"{BUNDLED_MODEL} in the call); name a local file; set BUBS_MIRROR; or, for news-fast, take "
+    "Ways out: use a bundled model, which is not Flair's (BUBS_MODEL=bubs-en, or name "
+    "bubs-en in the call); name a local file; set BUBS_MIRROR; or, for news-fast, take "
     "the pair inside hf://flair/chunk-english-fast."
 )
 
@@ -36,12 +49,21 @@ _WAYS_OUT = (
 def load_language_model(
     model: ModelSource | None = None, *, lower: bool = False, with_whitespace: bool = True
 ) -> LanguageModel:
-    """Load a preset, `bubs-en`, a file, a folder, `hf://org/repo`, or a list of these.
+    """Load a language model's weights, to save, convert or reuse them.
 
     Args:
-        model: With none, `$BUBS_MODEL`, or else Flair's news-fast.
-        lower: Lower-case text before reading it, as Flair's `is_lower` does.
-        with_whitespace: If false, read each vector at the token's own last character.
+        model: The language model: a name such as `"bubs-en"`, a file, a folder, a list of these, or
+            a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+        lower: Put text in lower case before reading it, as Flair's `is_lower` does.
+        with_whitespace: Take a token's vector after the space that follows it. If false, take it at
+            the token's own last character.
+
+    Returns:
+        The model.
+
+    Raises:
+        ModelNotFoundError: The model is not on this machine, and could not be downloaded.
+        ModelFileError: Its file is damaged, or holds something that bubs cannot run.
     """
     loaded = _load(default_model() if model is None else model)
     if with_whitespace and not lower:
@@ -51,7 +73,19 @@ def load_language_model(
 
 
 def load_weights_from_npz(weights_path: ModelSource | None = None) -> LegacyWeights:
-    """Return a model's weights as the dict that 0.1.0's constructor takes."""
+    """Load a model's weights for the constructor of bubs 0.1.0.
+
+    Args:
+        weights_path: The language model: a name such as `"bubs-en"`, a file, a folder, a list of
+            these, or a loaded model. By default `$BUBS_MODEL`, or else Flair's `"news-fast"`.
+
+    Returns:
+        The mapping that `ContextualizedEmbedding` takes as `custom_weights`.
+
+    Raises:
+        ModelNotFoundError: The model is not on this machine, and could not be downloaded.
+        ModelFileError: Its file is damaged, or holds something that bubs cannot run.
+    """
     return LegacyWeights(load_language_model(weights_path))
 
 
@@ -72,7 +106,17 @@ def default_model() -> str:
 
 
 def locate_file(source: PathLike) -> Path:
-    """Return the path of a file, fetching it first if it is named as `hf://org/repo`."""
+    """Return the path of a file, fetching it first if it has a name or is `hf://org/repo`."""
+    if model := task_model_named(source):
+        if model.is_transformer:
+            raise ModelFileError(
+                f"Flair's {source} is built on a transformer, which bubs cannot run."
+            )
+        if model.address.startswith(HUB_PREFIX):
+            return download_from_hub(model.address)
+        return find_task_model(model) or download(
+            PublishedFile(str(source), model.address), TorchFile
+        )
     if isinstance(source, str) and source.startswith(HUB_PREFIX):
         return download_from_hub(source)
     return Path(source).expanduser()
@@ -84,6 +128,8 @@ def head_of(source: object) -> str | None:
         return None
     if not (path := locate_file(source)).is_file():
         return None
+    if path.suffix == ".keras":
+        return "tagger"
     if is_archive(path):
         return "tagger" if read_archive(path)[0].get("kind") == "tagger" else None
     content = TorchFile(path).content
@@ -124,7 +170,7 @@ def _load(source: ModelSource) -> LanguageModel:
 def _load_preset(name: str) -> LanguageModel:
     if path := find_converted(name):
         return replace(_load_file(path), name=name)
-    if name == BUNDLED_MODEL:
+    if name in BUNDLED_MODELS:
         raise ModelNotFoundError(f"{name} is missing from this installation. Install bubs again.")
     parts: list[CharacterModel] = []
     for file in presets()[name]:

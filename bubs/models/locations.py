@@ -12,14 +12,15 @@ from urllib.parse import unquote
 import platformdirs
 
 from bubs.errors import ModelNotFoundError
-from bubs.models.presets import BUNDLED_MODEL, PublishedFile, preset_named, presets
+from bubs.models.presets import BUNDLED_MODELS, PublishedFile, preset_named, presets
+from bubs.models.task_models import TaskModel, task_models
 
 HUB_PREFIX = "hf://"
 
 _HUB_FILE = "pytorch_model.bin"
 _HUB_ADDRESS = re.compile(r"([^/@]+/[^/@]+)(?:@(refs/[^/]+/[^/]+|[^/]*))?(?:/(.+))?")
-# A member of our archives, of 0.1.0's and of torch's, and how torch's older files begin.
-_MODEL_MEMBERS = ("header.npy", "char_embed_weights_forward.npy", "data.pkl")
+# Members of archives (ours, 0.1.0's, torch's, Keras's), and how torch's older files begin.
+_MODEL_MEMBERS = ("header.npy", "char_embed_weights_forward.npy", "data.pkl", "model.weights.h5")
 _TORCH_MAGIC = bytes.fromhex("6cfc9c46f9206aa85019")
 
 
@@ -59,7 +60,7 @@ def weights_folder() -> Path:
 
 def find_converted(name: str) -> Path | None:
     """Look for a preset, or the bundled model, as an `.npz` in the package and then the cache."""
-    folders = [weights_folder()] if name == BUNDLED_MODEL else [weights_folder(), cache_folder()]
+    folders = [weights_folder()] if name in BUNDLED_MODELS else [weights_folder(), cache_folder()]
     return next((path for folder in folders if (path := folder / f"{name}.npz").is_file()), None)
 
 
@@ -84,6 +85,27 @@ def find_hub_copy(file: HubFile) -> tuple[Path, Path | None] | None:
     return None
 
 
+def task_model_named(name: object) -> TaskModel | None:
+    """Return the tagger or classifier of this name, unless a file or a model's folder has it."""
+    if not isinstance(name, str) or os.path.isfile(name) or models_in(Path(name)):
+        return None
+    known = (
+        each for each in task_models() if name in each.names or each.address == HUB_PREFIX + name
+    )
+    return next(known, None)
+
+
+def find_task_model(model: TaskModel) -> Path | None:
+    """Look for a tagger or a classifier in the package, or in bubs's and Flair's caches."""
+    if model.address.startswith(HUB_PREFIX):
+        return next(iter(paths_of(model.address)), None)
+    name = model.address.rpartition("/")[2]
+    paths = [cache_folder() / name, _flairs_cache() / "models" / name]
+    return next(
+        filter(Path.is_file, paths if name else [weights_folder() / f"{model.names[0]}.npz"]), None
+    )
+
+
 def is_on_disk(name: str) -> bool:
     """Whether a preset, or the bundled model, can be loaded with no download."""
     return bool(find_converted(name)) or (
@@ -95,6 +117,8 @@ def paths_of(name: str) -> list[Path]:
     """Return the files and folders on this machine from which a model's name may be loaded."""
     if name.startswith(HUB_PREFIX):
         return [copy[0]] if (copy := find_hub_copy(HubFile.at(name))) else []
+    if model := task_model_named(name):
+        return list(filter(None, [find_task_model(model)]))
     if preset := preset_named(name):
         pair = preset.replace("-forward", "").replace("-backward", "")
         published = map(find_published, presets().get(preset, ()))

@@ -8,9 +8,11 @@ import numpy as np
 from bubs.arrays import Array
 from bubs.errors import ModelFileError, require_one_of
 from bubs.files import PathLike
-from bubs.models.archive import prefixed, under, write_archive
+from bubs.models.archive import prefixed, read_archive, under, write_archive
 from bubs.models.limits import MAX_STACKED, check_count
+from bubs.models.locations import weights_folder
 from bubs.models.parts import CharacterModel
+from bubs.models.presets import BUNDLED_MODELS
 from bubs.text.codes import Alphabet, Reading
 
 FOLDER_MODEL_FILE = "model.npz"
@@ -40,6 +42,9 @@ def unpack_parts(
     header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> tuple[CharacterModel, ...]:
     """Undo `pack_parts`, for a model's file or a tagger's."""
+    if name := header.get("bundled_model"):
+        require_one_of(BUNDLED_MODELS, bundled_model=name)
+        header, arrays = read_archive(weights_folder() / f"{name}.npz")
     if not header.get("parts"):
         raise ModelFileError(f"it is a {header.get('kind', 'file')} that holds no language model")
     check_count("stacked models", len(header["parts"]), MAX_STACKED)

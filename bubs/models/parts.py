@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from xxhash import xxh3_128
 
 from bubs.arrays import Array, Floats
 from bubs.errors import ModelFileError
@@ -57,6 +59,15 @@ class CharacterModel:
     def dim(self) -> int:
         """The width of a token's vector."""
         return len(self.projection.bias) if self.projection else self.layers[-1].units
+
+    @cached_property
+    def identity(self) -> tuple[Reading, bytes]:
+        """Equal for two models that give the same vectors, wherever they came from."""
+        digest = xxh3_128()
+        for name, array in self.arrays().items():
+            if not name.startswith("decoder"):
+                digest.update(np.ascontiguousarray(array).data)
+        return self.reading, digest.digest()
 
     def arrays(self) -> dict[str, Floats]:
         """Return all weights under the names that `from_arrays` takes."""

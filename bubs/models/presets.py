@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 DEFAULT_MODEL = "news-fast"
-BUNDLED_MODEL = "bubs-en"
+BUNDLED_MODELS = ("bubs-en", "bubs-en-small")
 
 _TYPO_LIKENESS = 0.8  # Any less, and one language passes for another: Serbian for Persian.
 
@@ -64,8 +64,12 @@ def presets() -> dict[str, tuple[PublishedFile, ...]]:
 
 
 def list_models() -> list[str]:
-    """Return the name of the bundled model, then that of every preset."""
-    return [BUNDLED_MODEL, *presets()]
+    """List the language models that can be named, without a download.
+
+    Returns:
+        The names of the bundled models, and then those of Flair's.
+    """
+    return [*BUNDLED_MODELS, *presets()]
 
 
 def preset_named(name: str) -> str | None:

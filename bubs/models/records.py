@@ -20,7 +20,15 @@ __all__ = ["GATES", "CharacterModel", "LanguageModel", "Linear", "Recurrent"]
 
 @dataclass(frozen=True, eq=False)
 class LanguageModel:
-    """One or more character models, whose vectors are concatenated in this order."""
+    """The weights of a language model, from `load_language_model`.
+
+    Pass it wherever a model's name is taken.
+
+    Attributes:
+        name: What the model is called.
+        parts: Its character models, usually a forward and a backward one. Their vectors are joined
+            in this order.
+    """
 
     name: str
     parts: tuple[CharacterModel, ...] = field(repr=False)
@@ -63,17 +71,36 @@ class LanguageModel:
         return [f"{index}-{direction}" for index, direction in enumerate(directions)]
 
     def unknown_share(self, text: str) -> float:
-        """Return the share of the characters of `text`, spaces aside, outside the alphabet."""
+        """Measure how much of a text the model's alphabet lacks.
+
+        Args:
+            text: Any text. White space is not counted.
+
+        Returns:
+            The share of unknown characters, from 0 to 1.
+        """
         return max(part.reading.unknown_share(text) for part in self.parts)
 
     def save(self, path: PathLike, *, dtype: str = "float32") -> None:
-        """Write a bubs `.npz` file. `dtype="float16"` halves it and rounds the weights."""
+        """Write the model as one file in bubs's format.
+
+        Args:
+            path: The file, by custom named `.npz`.
+            dtype: `"float32"`, or `"float16"`, which rounds the weights and halves the file.
+        """
         write_parts(self.name, self.parts, path, dtype)
 
     def save_flair(self, folder: PathLike) -> list[Path]:
-        """Write one file per part for `FlairEmbeddings`, and return their paths in order.
+        """Write the model as files that Flair's `FlairEmbeddings` opens.
 
-        A folder is refused if what it holds would hide this model, or mix with it.
+        Args:
+            folder: Where `forward.pt` and `backward.pt` go.
+
+        Returns:
+            The files, in the order of the parts.
+
+        Raises:
+            FileExistsError: The folder holds another model.
         """
         folder = Path(folder)
         paths = part_paths(self.parts, folder)

@@ -1,7 +1,7 @@
 """Frozen records of a sequence tagger's weights, and their `.npz` form."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -92,6 +92,24 @@ class Head:
             crf,
         )
 
+    def for_scaled_inputs(self, scale: Floats, shift: Floats) -> "Head":
+        """Return the head that gives for `inputs` what this gives for `inputs * scale + shift`."""
+        return self._with_first(lambda first: Linear(first.kernel * scale[:, None], first(shift)))
+
+    def for_other_columns(self, columns: Array) -> "Head":
+        """Return the head for inputs that hold these of its columns. It ignores one numbered -1."""
+        return self._with_first(
+            lambda first: Linear(np.pad(first.kernel, ((0, 1), (0, 0)))[columns], first.bias)
+        )
+
+    def _with_first(self, change: Callable[[Linear], Linear]) -> "Head":
+        if self.reprojection:
+            return replace(self, reprojection=change(self.reprojection))
+        if not self.layers:
+            return replace(self, scores=change(self.scores))
+        forward, backward = (replace(side, input=change(side.input)) for side in self.layers[0])
+        return replace(self, layers=((forward, backward), *self.layers[1:]))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TaggerModel:
@@ -101,6 +119,8 @@ class TaggerModel:
     embeddings: tuple[Embedding, ...]
     head: Head
     tokenizer: str = "segtok"
+    scheme: str | None = None  # Where it is not to be guessed from the tags.
+    history: tuple[dict[str, float], ...] = ()
 
 
 def character_models(embeddings: Sequence[Embedding]) -> tuple[CharacterModel, ...]:
@@ -117,8 +137,11 @@ def refuse_pooled(embeddings: Sequence[Embedding], purpose: str) -> None:
         )
 
 
-def write_tagger(tagger: TaggerModel, path: PathLike) -> None:
-    """Write one file with all that tagging needs."""
+def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = False) -> None:
+    """Write one file with all that tagging needs.
+
+    A bundled tagger is stored as float16, and only names its language model, which is bundled too.
+    """
     parts = character_models(tagger.embeddings)
     header, arrays = pack_parts(tagger.model_name, parts)
     stack: list[Any] = []
@@ -136,11 +159,16 @@ def write_tagger(tagger: TaggerModel, path: PathLike) -> None:
             settings = parts.index(each.source), each.pooling, each.only_capitalized
             stack.append(["pooled", *settings, each.counts])
     header |= {"stack": stack, "tags": tagger.head.tags, "tokenizer": tagger.tokenizer}
-    write_archive(path, "tagger", header, arrays | tagger.head.arrays())
+    header |= {"scheme": tagger.scheme, "history": tagger.history}
+    arrays |= tagger.head.arrays()
+    if is_bundled:
+        header["bundled_model"] = tagger.model_name
+        arrays = {key: each.astype(np.float16) for key, each in arrays.items() if key[:4] != "part"}
+    write_archive(path, "tagger", header, arrays)
 
 
 def read_tagger(path: Path) -> TaggerModel:
-    """Undo `write_tagger`. Version 1 differs only in having no byte pairs and no memories."""
+    """Undo `write_tagger`. Versions 1 and 2 only lack some of its entries."""
     header, arrays = read_archive(path)
     if header.get("kind") != "tagger":
         raise ModelFileError(f"it holds a {header.get('kind', 'language model')}")
@@ -149,7 +177,9 @@ def read_tagger(path: Path) -> TaggerModel:
     head = Head.from_arrays(
         list(map(str, header["tags"])), sum(each.dim for each in embeddings), arrays
     )
-    return TaggerModel(str(header["name"]), embeddings, head, str(header["tokenizer"]))
+    history = tuple(map(dict, header.get("history", ())))
+    name, tokenizer = str(header["name"]), str(header["tokenizer"])
+    return TaggerModel(name, embeddings, head, tokenizer, header.get("scheme"), history)
 
 
 def _unpack_stack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Iterator[Embedding]:

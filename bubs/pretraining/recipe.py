@@ -24,9 +24,32 @@ NEW_MODEL_ONLY = ("hidden_size", "embedding_size", "layers", "common_alphabet")
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How to train. docs/training.md explains each setting.
+    """The settings for `train_language_model`.
 
-    The sizes and the alphabet apply to a new model; one that is adapted keeps its own.
+    The sizes and the alphabet apply to a new model. One that is adapted keeps its own.
+
+    Args:
+        hidden_size: Each direction's units, which is the width of its vectors.
+        embedding_size: The width of a character's own vector.
+        layers: The number of LSTM layers.
+        common_alphabet: Use the alphabet of Flair's `news-fast`, and not the text's own.
+        grow: Start at a quarter of the width, and double it twice during the run.
+        tokenizer: How lines are split into tokens. `None` trains on them as they are.
+        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
+            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        learning_rate: The peak rate. By default 0.04, or 0.015 for a model that is adapted.
+        weight_decay: How fast all weights but biases shrink.
+        teacher_weight: How much the loss on `targets` counts.
+        batch_rows: The rows in a batch.
+        batch_steps: The characters in each row.
+        seed: Decides the first weights and the order of the text.
+
+    Example:
+        ```python
+        >>> bubs.Recipe(hidden_size=512).hidden_size
+        512
+
+        ```
     """
 
     hidden_size: int = 1024

@@ -49,10 +49,17 @@ def train_language_model(
         recipe: The model's size and the optimizer's settings.
         targets: For those of `files` that a teacher has read, the `.npy` file of its vectors.
         resume: Go on from the folder's checkpoint, if it has one. Only the limits may differ.
-        encoding: That of the files, if it is not to be detected.
+        encoding: The files' encoding. By default it is detected.
         format: `"csv"`, `"jsonl"` or `"conll"`, to train on the text in such files.
         column: The column or field with that text; by default `text`.
         verbose: Show progress on standard error.
+
+    Returns:
+        The trained model.
+
+    Raises:
+        TrainingError: There is too little text, the run diverged, or it cannot be resumed.
+        InputFileError: A file cannot be read.
     """
     started = time.monotonic()
     recipe = recipe or Recipe()

@@ -11,7 +11,7 @@ from bubs.errors import InputFileError, warn
 from bubs.text.tokens import TokenizedText, tokenize
 
 # Prodigy and `bubs tag` write the first. doccano has used each of the others.
-_SPAN_FIELDS = ("spans", "label", "labels", "entities", "annotations")
+_SPAN_FIELDS = ("spans", "label", "labels", "entities", "annotations", "ents")
 _LIKE_SPAN_FIELDS = ("span", "label", "entity", "entitie", "ent", "annotation")
 _EXAMPLE = '{"text": "Anna left.", "spans": [[0, 4, "PER"]]}'
 _FAULTS_SHOWN = 20
@@ -22,6 +22,7 @@ class _Annotation(NamedTuple):
     end: int
     label: str
     quoted: str | None  # The span's text, where the file repeats it.
+    has_gap: bool = False
 
 
 def tag_annotated(
@@ -43,7 +44,9 @@ def tag_annotated(
         if not any(name in record for name in _SPAN_FIELDS):
             unread = [name for name in record if f"{name}".lower().rstrip("s") in _LIKE_SPAN_FIELDS]
             faults += [f'{place}: {name!r} is not read. Call it "spans".' for name in unread]
-        tokenized = tokenize(text, tokenizer, split=split)
+        tokenized = record.get("tokens")
+        if not isinstance(tokenized, TokenizedText):
+            tokenized = tokenize(text, tokenizer, split=split)
         placed = _Placed(text, tokenized, annotations)
         if placed.faults and max(text, default="") > "\uffff":
             # A browser counts an emoji as two characters, and so do doccano's offsets.
@@ -92,7 +95,7 @@ class _Placed:
             first = sentence.stop
 
     def _place(self, annotation: _Annotation) -> None:
-        start, end, label, quoted = annotation
+        start, end, label, quoted, has_gap = annotation
         piece = self._text[start:end]
         named = f"the {label} span {start}-{end} ({piece[:60]!r})"
         # A mouse often takes the space beside a word along.
@@ -103,6 +106,8 @@ class _Placed:
             fault = f"ends after the text's {len(self._text)} characters"
         elif first >= stop:
             fault = "holds no token"
+        elif has_gap:
+            fault = "is in several pieces"
         elif start < other.end:
             fault = f"overlaps the {other.label} span {other.start}-{other.end}"
         elif (start, end) != (self._starts[first], self._ends[stop - 1]):
@@ -124,23 +129,30 @@ def _parse(record: Any, place: str) -> tuple[str, list[_Annotation]]:
     text = record.get("text", record.get("data")) if isinstance(record, Mapping) else None
     if not isinstance(text, str):
         raise InputFileError(f"{place}: expected a text and its spans, as in {_EXAMPLE}.")
-    spans: Any = next(filter(None, map(record.get, _SPAN_FIELDS)), [])
+    spans: Any = next(filter(None, (_listed(record.get(name)) for name in _SPAN_FIELDS)), [])
     if not isinstance(spans, list | tuple):
         raise InputFileError(f"{place}: expected a list of spans, as in {_EXAMPLE}.")
     kept = (s for s in spans if not isinstance(s, Mapping) or s.get("answer", "accept") == "accept")
     return text, [_parse_span(span, place) for span in kept]
 
 
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value  # As pandas reads Parquet.
+
+
 def _parse_span(span: Any, place: str) -> _Annotation:
-    fields, quoted = span, None
+    fields, quoted, has_gap = span, None, False
     if isinstance(span, Mapping):
         start, end = (span.get(name, span.get(f"{name}_offset")) for name in ("start", "end"))
         fields, quoted = (start, end, span.get("label")), span.get("text")
-    if isinstance(fields, list | tuple) and len(fields) == 3:
+        has_gap = span.get("has_gap") is True
+    if isinstance(fields, list | tuple | np.ndarray) and len(fields) == 3:
         start, end, label = (str(each).strip() if each is not None else "" for each in fields)
         are_offsets = all(each.isdecimal() and len(each) < 12 for each in (start, end))
         if are_offsets and label and int(start) < int(end):
-            return _Annotation(int(start), int(end), label, str(quoted) if quoted else None)
+            return _Annotation(
+                int(start), int(end), label, str(quoted) if quoted else None, has_gap
+            )
     raise InputFileError(
         f"{place}: a span needs a start, a greater end and a label, but one is {str(span)[:100]}."
     )

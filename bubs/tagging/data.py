@@ -1,87 +1,64 @@
 """Tagged sentences, from any of the forms that users have them in."""
 
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from bubs.errors import InputFileError, TrainingError, require_one_of
+from bubs.errors import TrainingError, require_one_of
 from bubs.files import PathLike
-from bubs.readers.conll import read_conll
-from bubs.readers.decoding import read_lines
-from bubs.readers.json_rows import read_json_values
-from bubs.readers.sources import files_in, format_named, rereadable
-from bubs.tagging.annotations import tag_annotated
+from bubs.tagging.adapters.files import read_paths
+from bubs.tagging.adapters.objects import is_record, read_objects
+from bubs.tagging.adapters.settings import Sentences as Sentences
+from bubs.tagging.adapters.settings import Settings
 from bubs.tags.schemes import PLAIN, TagScheme
 from bubs.tags.sequences import TagLists, scheme_of, well_formed
 from bubs.text.tokenizers import SPLITS, TOKENIZERS
 from bubs.text.tokens import check_sentences
 
-Tagged: TypeAlias = (
-    PathLike
-    | Iterable[PathLike]
-    | Iterable[Mapping[str, Any]]
-    | tuple[Sequence[Sequence[str]], TagLists]
-)
-Sentences: TypeAlias = tuple[list[list[str]], list[list[str]]]  # Their tokens, and their tags.
+Tagged: TypeAlias = PathLike | Iterable[Any] | tuple[Sequence[Sequence[str]], TagLists]
 
 HELD_OUT_SHARE = 0.1
 
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-
 
 @dataclass(frozen=True)
-class TaggedReader:
-    """How to read tagged data: annotations are tokenized, and CoNLL files have columns."""
-
-    tokenizer: str = "segtok"
-    split: str = "lines"
-    encoding: str | None = None
-    token_column: int | None = None
-    tag_column: int | None = None
+class TaggedReader(Settings):
+    """Reads tagged data with these settings."""
 
     def __post_init__(self) -> None:
         require_one_of(TOKENIZERS, tokenizer=self.tokenizer)
         require_one_of(SPLITS, split=self.split)
 
     def read(self, data: Tagged, role: str) -> Sentences:
-        """Return the sentences and tags of files, folders, annotations or a pair, checked."""
-        is_one = isinstance(data, str | os.PathLike | Mapping) or not isinstance(data, Iterable)
-        items: list[Any] = [data] if is_one else list(data)  # type: ignore[arg-type]
-        if all(isinstance(item, str | os.PathLike) for item in items):
-            parts = list(map(self._read_file, files_in(items)))
+        """Return the sentences and tags of files, folders, records or a pair, checked."""
+        is_table = hasattr(data, "columns") or hasattr(data, "features")
+        is_one = (
+            isinstance(data, str | os.PathLike) or is_record(data) or not isinstance(data, Iterable)
+        )
+        items: list[Any] = [] if is_table else [data] if is_one else list(data)  # type: ignore[arg-type]
+        if items and all(isinstance(item, str | os.PathLike) for item in items):
+            parts = list(read_paths(list(map(Path, items)), self))
             items = [[row for part in parts for row in part[side]] for side in (0, 1)]
-        elif all(isinstance(item, Mapping) for item in items):
-            places = (f"Text {index} of the {role} data" for index in range(len(items)))
-            items = list(tag_annotated(zip(places, items, strict=True), self.tokenizer, self.split))
+        elif all(map(is_record, items)):
+            items = list(read_objects(data if is_table else items, f"the {role} data", self))
         elif len(items) != 2:
             raise TypeError(
-                f"The {role} data must be files, dicts of a text and its spans, or a pair "
-                "(sentences, tags)."
+                f"The {role} data must be files, dicts of a text and its spans, a table, spaCy's "
+                "Docs, or a pair (sentences, tags)."
             )
+        elif self.tag_names is not None:
+            items[1] = [self.named(row, f"The {role} data") for row in items[1]]
         return _checked(items[0], items[1], role)
 
-    def _read_file(self, given: Path) -> Sentences:
-        with rereadable(str(given)) as path:
-            with closing(read_lines(path, self.encoding)) as lines:  # type: ignore[type-var]
-                first = next((line for _, line in lines if line.strip()), None)
-            if first is None:
-                raise InputFileError(f"{path} has no tokens.")
-            if format_named(path) == "jsonl" or _JSON_START.match(first):
-                records = read_json_values(path, self.encoding)
-                return tag_annotated(records, self.tokenizer, self.split)
-            if format_named(path) == "csv" and ",start,end," in first.replace('"', ""):
-                raise InputFileError(
-                    f"{path} has spans without their texts. Write them with -o FILE.jsonl instead."
-                )
-            columns = {"token_column": self.token_column, "tag_column": self.tag_column}
-            return read_conll(path, encoding=self.encoding, **columns)
+
+def tokenizer_for(sentences: list[list[str]]) -> str:
+    """Return the tokenizer for a tagger that learns from these, where none is named."""
+    return "characters" if all(len(token) == 1 for token in chain(*sentences)) else "segtok"
 
 
 def hold_out(data: Sentences, seed: int) -> tuple[Sentences, Sentences]:
@@ -112,12 +89,18 @@ def hold_out(data: Sentences, seed: int) -> tuple[Sentences, Sentences]:
     return part(False), part(True)
 
 
-def in_scheme_of(tags: TagLists, known: Sequence[str]) -> list[list[str]]:
+def in_scheme_of(
+    tags: TagLists, known: Sequence[str], scheme: str | None, known_scheme: str | None
+) -> list[list[str]]:
     """Write new data's tags as a tagger with these tags would."""
-    theirs, ours = scheme_of(tags), TagScheme.of(known)
+    theirs, ours = scheme_of(tags, scheme or known_scheme), TagScheme.of(known, known_scheme)
     found = {tag for row in tags for tag in row}
     if (theirs.name == PLAIN) == (ours.name == PLAIN) or found <= set(known):
-        return [list(row) for row in tags] if ours.name == PLAIN else well_formed(tags, like=known)
+        return (
+            [list(row) for row in tags]
+            if ours.name == PLAIN or known_scheme
+            else well_formed(tags, known, scheme)
+        )
     if ours.name == PLAIN:
         # Corrected output of `bubs tag` has a span for each token that got a tag.
         bare = {tag: theirs.split(tag)[1] or "O" for tag in found}
@@ -134,7 +117,10 @@ def _checked(sentences: Any, tags: Any, role: str) -> Sentences:
     try:
         tags = check_sentences(tags)
     except TypeError as error:
-        raise TypeError(f"The {role} data needs a list of string tags per sentence.") from error
+        raise TypeError(
+            f"The {role} data needs a list of string tags per sentence. "
+            "Name numbers with `tag_names=`."
+        ) from error
     if len(sentences) != len(tags):
         raise ValueError(
             f"The {role} data has {len(sentences)} sentences, but tags for {len(tags)}."

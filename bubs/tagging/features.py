@@ -7,7 +7,7 @@ import numpy as np
 
 from bubs.arrays import Floats
 from bubs.chunks import chunked, split_rows
-from bubs.engine.embedder import Embedder
+from bubs.engine.embedder import Embedder, Known
 from bubs.models.parts import CharacterModel
 from bubs.models.pooled import CallMemory, PooledMemory
 from bubs.models.records import LanguageModel
@@ -30,15 +30,16 @@ class Features:
         self._pooled = [each for each in embeddings if isinstance(each, PooledMemory)]
         model = LanguageModel(name, character_models(embeddings))
         self._embedder = Embedder(model, compute_type=compute_type, threads=threads)
+        self.threads = self._embedder.thread_count
 
     @property
     def has_memory(self) -> bool:
         """Whether a sentence's vectors depend on the other sentences of the call."""
         return bool(self._pooled)
 
-    def __call__(self, sentences: list[list[str]]) -> Floats:
+    def __call__(self, sentences: list[list[str]], known: Known | None = None) -> Floats:
         """Return one array for the tokens of all the sentences."""
-        contextual = self._embedder.embed_flat(sentences)
+        contextual = self._embedder.embed_flat(sentences, known)
         memories = {each: CallMemory(each) for each in self._pooled}
         if memories:
             pairs = zip(sentences, split_rows(contextual, map(len, sentences)), strict=True)
@@ -47,11 +48,13 @@ class Features:
                 self._remember(memories, tokens, vectors)
         return self._stack(sentences, contextual, memories)
 
-    def in_chunks(self, sentences: list[list[str]]) -> Iterator[tuple[list[list[str]], Floats]]:
+    def in_chunks(
+        self, sentences: list[list[str]], known: Known | None = None
+    ) -> Iterator[tuple[list[list[str]], Floats]]:
         """Yield the same vectors for a few sentences at a time, each lot with its sentences."""
         chunks = list(chunked(sentences, len))
         if len(chunks) == 1:
-            yield sentences, self(sentences)
+            yield sentences, self(sentences, known)
             return
         memories = {each: CallMemory(each) for each in self._pooled}
         # Reading twice keeps the cost in memory to a vector per word, not per token.

@@ -1,49 +1,84 @@
-"""Tagged documents as JSON lines, as CoNLL and as a table of spans."""
+"""Tagged documents as JSON lines, as CoNLL, as a table of spans and as a page."""
 
 import csv
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from pathlib import Path
+from typing import TypeAlias
 
 from bubs.readers.documents import Record
+from bubs.tagging import pages
 from bubs.tagging.texts import TaggedText
 
 # A spreadsheet runs a cell that starts with one of these, even between quotes.
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
-def json_lines(texts: Iterable[TaggedText]) -> Iterator[str]:
-    """Yield a line per document, in the form that `Tagger.train` reads."""
-    for text in texts:
-        spans = [asdict(span) for span in text.spans()]
-        yield json.dumps({**_origin(text.record), "text": text.record.text, "spans": spans}) + "\n"
+# One document, as each tagger has tagged it. With a single tagger, its name is not written.
+Document: TypeAlias = dict[str, TaggedText]
 
 
-def conll_lines(texts: Iterable[TaggedText]) -> Iterator[str]:
-    """Yield each document's rows of a token and its tag. A comment says where a file begins."""
+def json_lines(documents: Iterable[Document]) -> Iterator[str]:
+    """Yield a line per document. With one tagger it has the form that `Tagger.train` reads."""
+    for document in documents:
+        (name, first), *others = document.items()
+        spans = {name: list(map(vars, text.spans())) for name, text in document.items()}
+        fields = {"text": first.record.text, "spans": spans if others else spans[name]}
+        yield json.dumps(_origin(first.record) | fields) + "\n"
+
+
+def conll_lines(documents: Iterable[Document]) -> Iterator[str]:
+    """Yield each document's rows of a token and its tags. A comment says where a file begins."""
     file = None
-    for text in texts:
+    for document in documents:
+        first, *_ = texts = list(document.values())
         lines = []
-        if text.predictions and text.record.file != file:
-            file = text.record.file
+        if first.predictions and first.record.file != file:
+            file = first.record.file
             lines.append(f"# file = {json.dumps(file, ensure_ascii=False)}\n")
-        for tokens, (tags, _) in zip(text.tokenized.token_lists(), text.predictions, strict=True):
-            lines += [*(f"{token}\t{tag}\n" for token, tag in zip(tokens, tags, strict=True)), "\n"]
+        for index, tokens in enumerate(first.tokenized.token_lists()):
+            rows = zip(tokens, *(text.predictions[index][0] for text in texts), strict=True)
+            lines += [*("\t".join(row) + "\n" for row in rows), "\n"]
         yield "".join(lines)
 
 
-def csv_lines(texts: Iterable[TaggedText], has_files: bool, has_ids: bool) -> Iterator[str]:
+def csv_lines(
+    documents: Iterable[Document], has_files: bool, has_ids: bool, has_several: bool
+) -> Iterator[str]:
     """Yield a header, and then each document's rows, one to a span."""
     origin = ["file"] * has_files + ["id"] * has_ids
-    yield _csv_row(["document", *origin, "start", "end", "text", "label", "score"])
-    for number, text in enumerate(texts):
-        first = [number, *(getattr(text.record, name) or "" for name in origin)]
-        yield "".join(
-            _csv_row([*first, span.start, span.end, span.text, span.label, round(span.score, 6)])
-            for span in text.spans()
-        )
+    yield _csv_row(
+        ["document", *origin, *["tagger"] * has_several, "start", "end", "text", "label", "score"]
+    )
+    for number, document in enumerate(documents):
+        for name, text in document.items():
+            first = [
+                number,
+                *(getattr(text.record, each) or "" for each in origin),
+                *[name] * has_several,
+            ]
+            yield "".join(
+                _csv_row(
+                    [*first, span.start, span.end, span.text, span.label, round(span.score, 6)]
+                )
+                for span in text.spans()
+            )
+
+
+def html_lines(documents: Iterable[Document]) -> Iterator[str]:
+    """Yield one page, on which each document has its spans highlighted."""
+    yield pages.page_start("Tagged text")
+    for number, document in enumerate(documents):
+        paragraphs = []
+        for name, text in document.items():
+            marks = [(span.start, span.end, span.label) for span in text.spans()]
+            paragraphs.append(
+                pages.paragraph(text.record.text, marks, Path(name).stem * (len(document) > 1))
+            )
+        caption = " · ".join(filter(None, _origin(text.record).values())) or f"document {number}"
+        yield pages.entry(caption, paragraphs)
 
 
 def _origin(record: Record) -> dict[str, str]:

@@ -1,13 +1,12 @@
 """Heads to train from: a random one, or a trained one that is given new tags or other inputs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bubs.arrays import Array, Floats
 from bubs.models.parts import Linear, Recurrent
 from bubs.models.tagger import Head, Transitions
 from bubs.tagging.recipe import TaggerRecipe
@@ -17,7 +16,7 @@ from bubs.tags.sequences import FORBIDDEN, allowed_transitions
 _NEW_TAG_MARGIN = 1.0
 
 
-def random_head(tags: Sequence[str], width: int, recipe: TaggerRecipe) -> Head:
+def random_head(tags: Sequence[str], width: int, recipe: TaggerRecipe, scheme: str | None) -> Head:
     """Return a BiLSTM-CRF with Keras's usual first weights, and ill-formed paths barred."""
     rng, units = np.random.default_rng(recipe.seed), recipe.hidden_size
 
@@ -31,7 +30,10 @@ def random_head(tags: Sequence[str], width: int, recipe: TaggerRecipe) -> Head:
         orthogonal = np.linalg.qr(rng.normal(size=(4 * units, units)))[0]
         return Recurrent(gates, np.ascontiguousarray(orthogonal.T, np.float32))
 
-    barred = (np.where(each, 0, FORBIDDEN).astype(np.float32) for each in allowed_transitions(tags))
+    barred = (
+        np.where(each, 0, FORBIDDEN).astype(np.float32)
+        for each in allowed_transitions(tags, scheme)
+    )
     # One product for the whole batch leaves far less to the LSTM's steps.
     reprojection = linear(width, recipe.projection_size)
     scores = linear(2 * units, len(tags))
@@ -68,28 +70,3 @@ def with_new_tags(head: Head, labels: Iterable[str], guesses: Iterable[int]) -> 
         crf = Transitions(*arrays)
     kernel = np.ascontiguousarray(head.scores.kernel[:, sources])
     return replace(head, tags=tags, scores=Linear(kernel, bias), crf=crf)
-
-
-def for_scaled_inputs(head: Head, scale: Floats, shift: Floats) -> Head:
-    """Return the head that gives for `inputs` what this one gives for `inputs * scale + shift`."""
-    return _with_first_layer(
-        head, lambda first: Linear(first.kernel * scale[:, None], first(shift))
-    )
-
-
-def for_other_columns(head: Head, columns: Array) -> Head:
-    """Return the head for inputs that hold these of its columns. It ignores one numbered -1."""
-
-    def rearranged(first: Linear) -> Linear:
-        return Linear(np.pad(first.kernel, ((0, 1), (0, 0)))[columns], first.bias)
-
-    return _with_first_layer(head, rearranged)
-
-
-def _with_first_layer(head: Head, change: Callable[[Linear], Linear]) -> Head:
-    if head.reprojection:
-        return replace(head, reprojection=change(head.reprojection))
-    if not head.layers:
-        return replace(head, scores=change(head.scores))
-    forward, backward = (replace(side, input=change(side.input)) for side in head.layers[0])
-    return replace(head, layers=((forward, backward), *head.layers[1:]))

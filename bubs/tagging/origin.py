@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bubs.errors import warn
-from bubs.files import PathLike
 from bubs.models.loading import ModelSource, head_of, load_language_model
 from bubs.models.tagger import Embedding, Head, TaggerModel
-from bubs.models.word_vectors import WordVectors, read_word_vectors
-from bubs.tagging.heads import for_other_columns
+from bubs.models.word_sources import WordSource, load_tables
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,28 +18,27 @@ class Origin:
     embeddings: tuple[Embedding, ...]
     head: Head | None
     tokenizer: str
+    scheme: str | None = None
 
     @classmethod
     def of(
         cls,
         start: TaggerModel | None,
         model: ModelSource | None,
-        word_vectors: PathLike | WordVectors | None,
+        word_vectors: WordSource,
         tokenizer: str,
     ) -> "Origin":
         if start and model is not None:
             raise ValueError(
                 "The tagger of `start_from=` has its own language model. Leave `model=` out."
             )
-        if word_vectors is not None and not isinstance(word_vectors, WordVectors):
-            word_vectors = read_word_vectors(word_vectors)
-        words = () if word_vectors is None else (word_vectors,)
+        words = load_tables(word_vectors)
         if start:
             head = start.head
-            if word_vectors:  # The head ignores the new columns until it has learned from them.
+            if words:  # The head ignores the new columns until it has learned from them.
                 known = np.arange(sum(each.dim for each in start.embeddings))
-                head = for_other_columns(head, np.append(known, [-1] * word_vectors.dim))
-            return cls(start.model_name, (*start.embeddings, *words), head, tokenizer)
+                head = head.for_other_columns(np.append(known, [-1] * sum(w.dim for w in words)))
+            return cls(start.model_name, (*start.embeddings, *words), head, tokenizer, start.scheme)
         loaded = load_language_model(model)
         for source in model if isinstance(model, list | tuple) else [model]:
             if head_of(source) == "tagger":
@@ -52,4 +49,4 @@ class Origin:
         return cls(loaded.name, (*loaded.parts, *words), None, tokenizer)
 
     def with_head(self, head: Head) -> TaggerModel:
-        return TaggerModel(self.model_name, self.embeddings, head, self.tokenizer)
+        return TaggerModel(self.model_name, self.embeddings, head, self.tokenizer, self.scheme)

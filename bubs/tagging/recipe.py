@@ -23,6 +23,8 @@ class TaggerRecipe:
     dropout: float = 0.25
     word_dropout: float = 0.05
     seed: int = 0
+    fine_tune: bool = False
+    fine_tune_share: float = 0.5  # Of the head's rate, for the language model.
 
     def __post_init__(self) -> None:
         sizes = ("hidden_size", "projection_size", "epochs", "batch_size")
@@ -33,13 +35,14 @@ class TaggerRecipe:
         for name in ("dropout", "word_dropout"):
             if not 0 <= getattr(self, name) < 1:
                 raise ValueError(f"{name} must be from 0 to below 1, but is {getattr(self, name)}.")
-        require_positive(learning_rate=self.learning_rate)
+        require_positive(learning_rate=self.learning_rate, fine_tune_share=self.fine_tune_share)
 
 
 def recipe_for(settings: Mapping[str, Any], *, is_continued: bool) -> TaggerRecipe:
-    """Return the recipe for a new head, or for one that is trained further."""
+    """Return the recipe for a new head, or for one that is trained further. `None` is a default."""
+    given = {name: value for name, value in settings.items() if value is not None}
     if not is_continued:
-        return TaggerRecipe(**settings)
-    for name in sorted(settings.keys() & {"hidden_size", "projection_size"}):
+        return TaggerRecipe(**given)
+    for name in sorted(given.keys() & {"hidden_size", "projection_size"}):
         raise ValueError(f"The tagger of `start_from=` keeps its sizes. Leave `{name}=` out.")
-    return TaggerRecipe(**{"learning_rate": CONTINUED_LEARNING_RATE, **settings})
+    return TaggerRecipe(**{"learning_rate": CONTINUED_LEARNING_RATE, **given})

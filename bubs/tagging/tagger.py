@@ -1,60 +1,128 @@
-"""`Tagger`: named entities or parts of speech, from our own training or from Flair's."""
+"""`Tagger`: named entities or parts of speech, ready-made or from your own data."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import tee
 from typing import Any
 
 from typing_extensions import Self
 
+from bubs.arrays import Floats
 from bubs.chunks import split_rows
+from bubs.engine.embedder import Known
 from bubs.engine.head import HeadRunner
-from bubs.errors import ModelNotFoundError, require_one_of
+from bubs.engine.threads import available_cores
+from bubs.errors import require_at_least, require_one_of
 from bubs.files import PathLike
-from bubs.models.archive import is_archive
-from bubs.models.flair.tagger import read_flair_tagger
-from bubs.models.limits import check_parts, reading_model
-from bubs.models.loading import ModelSource, locate_file
-from bubs.models.tagger import TaggerModel, character_models, read_tagger, write_tagger
-from bubs.models.word_vectors import WordVectors
+from bubs.models.loading import ModelSource
+from bubs.models.tagger import TaggerModel, write_tagger
+from bubs.models.word_sources import WordSource
 from bubs.readers.documents import Record
-from bubs.tagging.data import Tagged, TaggedReader, hold_out
+from bubs.tagging.data import Tagged, TaggedReader, hold_out, tokenizer_for
 from bubs.tagging.evaluation import Evaluation, warn_of_unseen
 from bubs.tagging.features import Features
+from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
 from bubs.tagging.origin import Origin
-from bubs.tagging.recipe import recipe_for
+from bubs.tagging.recipe import TaggerRecipe, recipe_for
 from bubs.tagging.texts import Prediction, TaggedText, in_shared_batches
 from bubs.tagging.texts import Span as Span
 from bubs.tags.schemes import TagScheme
-from bubs.text.tokenizers import SPLITS, TOKENIZERS
-from bubs.text.tokens import check_sentences, check_text, check_texts
+from bubs.text.tokenizers import SPLITS
+from bubs.text.tokens import check_sentences, check_text, check_texts, warn_if_unsplit
 
 
 class Tagger:
-    """A BiLSTM-CRF over character models' vectors. Tagging needs neither Keras nor torch.
+    """Finds names, parts of speech or any other labelled spans in text.
 
-    After `train`, `history` has a dict for each epoch, with its `epoch`, `loss` and `dev_f1`.
+    It is a BiLSTM-CRF, called its head, on the vectors of a language model. Get one from `load`,
+    `train` or `from_keras`. It needs neither Keras nor torch, and is safe to share among threads
+    and to pickle.
+
+    Args:
+        model: The weights, such as another tagger's `model`.
+        compute_type: The language model's number type: `"float32"`, or the faster and slightly
+            less exact `"int16"` or `"int8"`.
+        threads: How many threads to use. By default, one per core.
+
+    Attributes:
+        history: After training, a dict for each epoch with its `epoch`, `loss` and `dev_f1`. It is
+            saved with the tagger.
+
+    Example:
+        ```python
+        >>> tagger = bubs.Tagger.load("bubs-ner")
+        >>> [(span.text, span.label) for span in tagger.tag("Anna went to Paris.")]
+        [('Anna', 'PER'), ('Paris', 'LOC')]
+
+        ```
     """
 
     def __init__(
         self, model: TaggerModel, *, compute_type: str = "float32", threads: int | None = None
     ) -> None:
-        self.model = model
-        self.history: list[dict[str, float]] = []
-        self._options: dict[str, Any] = {"compute_type": compute_type, "threads": threads}
+        self.model, self.compute_type, self.threads = model, compute_type, threads
+        self.history = list(model.history)
         self._features = Features(model.model_name, model.embeddings, compute_type, threads)
-        self._head = HeadRunner(model.head)
-        self._scheme = TagScheme.of(self.tags)
+        self._head = HeadRunner(model.head, self._features.threads)
+        self._scheme = TagScheme.of(self.tags, model.scheme)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Tagger, **self._options), (self.model,), {"history": self.history}
+        make = partial(Tagger, compute_type=self.compute_type, threads=self.threads)
+        return make, (self.model,), {"history": self.history}
 
     @classmethod
     def load(
-        cls, source: PathLike, *, compute_type: str = "float32", threads: int | None = None
+        cls, source: PathLike, *, compute_type: str | None = None, threads: int | None = None
     ) -> Self:
-        """Open a file of ours or of Flair's, or `hf://org/repo`."""
+        """Open a tagger by its name or from a file.
+
+        Args:
+            source: `"bubs-ner"` or `"bubs-pos"`, which are installed with bubs; one of Flair's
+                names, such as `"ner-fast"`; `"hf://org/repo"`; or a file that bubs, Flair or Keras
+                saved. If a file has such a name, the file is taken.
+            compute_type: `"float32"`, `"int16"` or `"int8"`. The default is float32, but int8 for
+                the two installed taggers.
+            threads: How many threads to use. By default, one per core.
+
+        Returns:
+            The tagger.
+
+        Raises:
+            ModelNotFoundError: There is no such tagger, or it could not be downloaded.
+            ModelFileError: The file is damaged, or holds something that bubs cannot run.
+        """
+        compute_type = default_compute_type(source) if compute_type is None else compute_type
         return cls(load_tagger(source), compute_type=compute_type, threads=threads)
+
+    @classmethod
+    def from_keras(
+        cls,
+        model: Any,
+        tags: Sequence[str] | None = None,
+        *,
+        compute_type: str = "float32",
+        threads: int | None = None,
+    ) -> Self:
+        """Make a tagger of a Keras model, and check on a sentence that both give the same tags.
+
+        The model is one `ContextualizedEmbedding`; then any of dropout, `Dense` without an
+        activation, `BiLSTM` and `Bidirectional`; then a `CRF`, a softmax or plain scores.
+
+        Args:
+            model: The model, or the path of its `.keras` file.
+            tags: The tags' names, in the order of the outputs. By default, those of its `CRF`.
+            compute_type: `"float32"`, `"int16"` or `"int8"`.
+            threads: How many threads to use. By default, one per core.
+
+        Returns:
+            A tagger with a copy of the model's weights.
+
+        Raises:
+            ModelFileError: The model has another design, and the message names the layer. Or its
+                tags have no names.
+        """
+        return cls(tagger_in_keras(model, tags), compute_type=compute_type, threads=threads)
 
     @classmethod
     def train(
@@ -64,137 +132,339 @@ class Tagger:
         model: ModelSource | None = None,
         *,
         start_from: "PathLike | Tagger | TaggerModel | None" = None,
-        word_vectors: PathLike | WordVectors | None = None,
+        fine_tune: bool = False,
+        word_vectors: WordSource = None,
+        epochs: int = TaggerRecipe.epochs,
+        patience: int | None = None,
+        batch_size: int = TaggerRecipe.batch_size,
+        learning_rate: float | None = None,
+        hidden_size: int | None = None,
+        projection_size: int | None = None,
+        dropout: float = TaggerRecipe.dropout,
+        word_dropout: float = TaggerRecipe.word_dropout,
+        seed: int = 0,
         tokenizer: str | None = None,
         split: str = "lines",
         encoding: str | None = None,
+        token_column: int | str | None = None,
+        tag_column: int | str | None = None,
+        tag_names: Sequence[str] | None = None,
+        scheme: str | None = None,
         callbacks: Sequence[Any] = (),
         save_to: PathLike | None = None,
         compute_type: str = "float32",
         threads: int | None = None,
         verbose: bool = True,
-        **settings: Any,
     ) -> Self:
-        """Embed once, train many epochs, and keep the one that is best on `dev`.
+        """Train a tagger on your data, and keep the epoch that scores best on `dev`.
 
         Args:
-            train: Files or folders of CoNLL or of JSON annotations; such annotations as dicts; or
-                the pair `(sentences, tags)`.
-            dev: Likewise. Without it, a tenth of the training sentences is held out.
-            model: Any name of a language model, for a new head. It stays frozen.
-            start_from: In place of `model`, a tagger of ours or of Flair's to train further.
-            word_vectors: A GloVe or word2vec text file, to stack on.
-            tokenizer: For annotations and for `tag`. By default `start_from`'s, or `"segtok"`.
-            split: Where the sentences of annotated texts must end, as in `tag`.
-            encoding: Of the tagged files.
-            callbacks: Keras's. Their logs hold `loss` and `dev_f1`.
-            save_to: A file to write after each epoch that is the best so far.
-            settings: `epochs`, `patience`, `seed` and the others that docs/tagging.md lists.
+            train: The tagged data: files or folders of CoNLL, JSON, Parquet, CSV, brat or
+                `.spacy`; a Hugging Face `Dataset`; a `DataFrame`; a list of dicts, of spaCy `Doc`s
+                or of `(text, {"entities": ...})`; or the pair `(sentences, tags)`.
+            dev: Data to choose the best epoch on. By default a tenth of `train` is held out.
+            model: The language model, such as `"bubs-en-small"`. By default `$BUBS_MODEL`, or else
+                Flair's `"news-fast"`.
+            start_from: In place of `model`, a tagger to train further, such as `"bubs-ner"`. It
+                keeps its sizes, and can learn new tags.
+            fine_tune: Train the language model too. Each epoch takes longer, but no vectors are
+                kept, so memory does not grow with the data.
+            word_vectors: A file of GloVe, word2vec or fastText vectors, or a list of such files,
+                to use beside the language model's.
+            epochs: How many times to go through the data.
+            patience: Stop after so many epochs without a better score on `dev`.
+            batch_size: The sentences in each step.
+            learning_rate: Adam's first rate, which falls to zero along a cosine unless a callback
+                sets it. By default 0.002, or 0.0005 with `start_from`.
+            hidden_size: The BiLSTM's units in each direction, by default 256.
+            projection_size: The width that vectors are reduced to before it, by default 256.
+            dropout: The share of components that is dropped, for a whole sentence at a time.
+            word_dropout: The share of tokens whose vector is dropped.
+            seed: The same seed gives the same tagger on the same machine.
+            tokenizer: How raw text is split, here and in `tag`: `"segtok"`, `"nltk"`, `"graph"` or
+                `"characters"`. By default that of `start_from`, or else segtok, or characters if
+                every training token is one character.
+            split: Where an annotated text's sentences must end, as in `tag`.
+            encoding: The files' encoding. By default it is detected.
+            token_column: The column with the tokens, by its number from 0 or by its name.
+            tag_column: The column with the tags, likewise.
+            tag_names: The names of tags that are given as numbers, in the order of those.
+            scheme: How the tags mark spans, as in `span_f1`. By default their spelling decides.
+            callbacks: Keras callbacks. Their logs hold `loss` and `dev_f1`, and their model is a
+                copy of the head. They can set the learning rate and stop the run.
+            save_to: A file that always holds the best epoch so far.
+            compute_type: The frozen language model's number type, and that of the result.
+            threads: How many threads to use. By default, one per core.
+            verbose: Whether to print each epoch's figures on standard error.
+
+        Returns:
+            The tagger, with each epoch's figures in its `history`.
+
+        Raises:
+            InputFileError: The data cannot be read. The message names the file and the record.
+            TrainingError: The data is too small or does not fit `start_from`, or the loss is NaN.
         """
+        from bubs.tagging.training import Training
+
         start = start_from.model if isinstance(start_from, Tagger) else start_from
         if start is not None and not isinstance(start, TaggerModel):
             start = load_tagger(start)
-        callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
-        recipe = recipe_for(settings, is_continued=start is not None)
-        if tokenizer is None:
-            tokenizer = start.tokenizer if start else "segtok"
-        reader = TaggedReader(tokenizer, split, encoding)
-        given = reader.read(train, "training")
-        data = (
-            hold_out(given, recipe.seed)
-            if dev is None
-            else (given, reader.read(dev, "development"))
+        sizes = {"hidden_size": hidden_size, "projection_size": projection_size}
+        steps = {"epochs": epochs, "patience": patience, "batch_size": batch_size, "seed": seed}
+        rates = {"learning_rate": learning_rate, "dropout": dropout, "word_dropout": word_dropout}
+        recipe = recipe_for(
+            {**sizes, **steps, **rates, "fine_tune": fine_tune}, is_continued=bool(start)
         )
-        origin = Origin.of(start, model, word_vectors, tokenizer)
-        features = Features(origin.model_name, origin.embeddings, compute_type, threads)
-        from bubs.tagging.training import train_tagger
-
-        trained, history = train_tagger(origin, features, data, recipe, callbacks, save_to, verbose)
-        tagger = cls(trained, compute_type=compute_type, threads=threads)
-        tagger.history = history
-        return tagger
+        require_at_least(1, threads=1 if threads is None else threads)
+        tokenizer = start.tokenizer if start and tokenizer is None else tokenizer
+        reader = TaggedReader(
+            tokenizer or "segtok", split, encoding, token_column, tag_column, tag_names
+        )
+        given = reader.read(train, "training")
+        data = hold_out(given, seed) if dev is None else (given, reader.read(dev, "development"))
+        origin = Origin.of(start, model, word_vectors, tokenizer or tokenizer_for(given[0]))
+        callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+        options = scheme, callbacks, save_to, compute_type, threads or available_cores(), verbose
+        trained = Training(origin, recipe, *options).run(*data)
+        return cls(trained, compute_type=compute_type, threads=threads)
 
     @property
     def tags(self) -> tuple[str, ...]:
+        """The tags that it can predict."""
         return self.model.head.tags
 
     def save(self, path: PathLike) -> None:
-        """Write one file with the head, the tags, the tokenizer's name and the language model."""
-        write_tagger(self.model, path)
-
-    def to_keras(self, *, trainable: bool = False, **options: Any) -> Any:
-        """Return a Keras model from the encoder's inputs to the CRF's output, or else to scores.
-
-        Its layer "embedding" has the `encoder`, and its layer "crf" the `loss` and `decode`.
+        """Write one file with all that tagging needs, the language model too.
 
         Args:
-            trainable: Whether the character models are trained too. The head always is.
-            options: Others of `ContextualizedEmbedding.from_preset`, such as `compute_type`.
+            path: The file, by custom named `.npz`.
         """
-        from bubs.tagging.keras_stack import keras_tagger
+        write_tagger(replace(self.model, history=tuple(self.history)), path)
 
-        return keras_tagger(self.model, trainable=trainable, **options)
+    def to_keras(
+        self,
+        *,
+        trainable: bool = False,
+        compute_type: str | None = None,
+        threads: int | None = None,
+        cache_bytes: int | None = None,
+        tokenizer: str | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Return the tagger as a Keras model, to train further or to build on.
+
+        Its layer `"embedding"` has the `encoder` that makes its inputs. Its layer `"crf"` has the
+        `loss`, and `decode`, which gives each token's tag as an index into `tagger.tags`.
+
+        Args:
+            trainable: Whether the language model is trained too. The head always is.
+            compute_type: As in `ContextualizedEmbedding.from_preset`.
+            threads: Likewise.
+            cache_bytes: Likewise.
+            tokenizer: Likewise, but by default the tagger's own.
+            **kwargs: Keras's own arguments for the embedding layer, such as `dtype`.
+
+        Returns:
+            The model. Its output is the CRF's or, if the tagger has none, a score for each tag.
+
+        Raises:
+            ModelFileError: It is one of Flair's pooled taggers.
+        """
+        from bubs.layers._convert.heads import keras_tagger
+
+        own = {
+            "compute_type": compute_type,
+            "threads": threads,
+            "cache_bytes": cache_bytes,
+            "tokenizer": tokenizer,
+        }
+        kwargs |= {name: value for name, value in own.items() if value is not None}
+        return keras_tagger(self.model, trainable=trainable, **kwargs)
 
     def tag(self, text: str, *, split: str = "lines") -> list[Span]:
-        """Return the spans in a raw text. With parts of speech, each token is one.
+        """Find the spans in one raw text.
 
         Args:
+            text: Any number of sentences.
             split: With `"lines"`, every line break ends a sentence. With `"paragraphs"` only a
                 blank line must, which suits wrapped text. `"none"` reads it as one sentence.
+
+        Returns:
+            The spans, in the order of the text. With parts of speech, each token is one.
         """
         return next(self.tag_texts([check_text(text)], split=split))
 
     def tag_texts(self, texts: Iterable[str], *, split: str = "lines") -> Iterator[list[Span]]:
-        """Yield what `tag` gives for each text, in order, reading only a little ahead."""
-        require_one_of(SPLITS, split=split)
-        return map(TaggedText.spans, self.tag_records(map(Record, check_texts(texts)), split))
+        """Find the spans in many texts, which is much faster than calling `tag` on each.
+
+        Args:
+            texts: A list or a stream of raw texts. It is read only a little ahead.
+            split: Where sentences must end, as in `tag`.
+
+        Returns:
+            An iterator over each text's spans, in order.
+
+        Raises:
+            TypeError: `texts` is one string, or holds something that is not a string.
+        """
+        return (each[""] for each in tag_together({"": self}, texts, split=split))
 
     def tag_records(self, records: Iterable[Record], split: str) -> Iterator[TaggedText]:
         """For `bubs tag`, and not public: the same for files, with tokens and tags too."""
-        pairs, ahead = tee((each, each.tokenized(self.model.tokenizer, split)) for each in records)
-        texts = (text for _, text in ahead)
-        if self._features.has_memory:  # Or a text's spans would depend on its neighbours.
-            found: Iterable[list[Prediction]] = (self.predict(t.token_lists()) for t in texts)
-        else:
-            found = in_shared_batches(self.predict, texts)
-        for (record, text), predictions in zip(pairs, found, strict=True):
-            yield TaggedText(record, text, predictions, self._scheme)
+        return (each[""] for each in tag_records({"": self}, records, split))
 
     def tag_tokens(self, sentences: Iterable[Iterable[str]]) -> list[list[str]]:
-        """Return a list of tags for each list of tokens."""
+        """Tag sentences that are already split into tokens.
+
+        Args:
+            sentences: A list of tokens for each sentence.
+
+        Returns:
+            A list of tags for each sentence.
+        """
         return [tags for tags, _ in self.predict(sentences)]
 
     def predict(self, sentences: Iterable[Iterable[str]]) -> list[Prediction]:
-        """Return each sentence's tags, and the confidence in each."""
+        """Tag sentences of tokens, and give the confidence that Flair would report.
+
+        Args:
+            sentences: A list of tokens for each sentence.
+
+        Returns:
+            For each sentence a pair of lists: its tags, and the confidence in each.
+        """
+        return self._predict(check_sentences(sentences), None)
+
+    def probabilities(self, sentences: Iterable[Iterable[str]]) -> list[Floats]:
+        """Give every tag's probability for each token, summed over all of the CRF's paths.
+
+        Args:
+            sentences: A list of tokens for each sentence.
+
+        Returns:
+            A `(tokens, tags)` array for each sentence, with columns in the order of `tags`. Each
+            row adds up to 1.
+        """
         results = []
         for chunk, vectors in self._features.in_chunks(check_sentences(sentences)):
             lengths = list(map(len, chunk))
-            codes, scores = self._head.predict(vectors, lengths)
-            for row, confidences in zip(
-                split_rows(codes, lengths), split_rows(scores, lengths), strict=True
-            ):
-                results.append(([self.tags[code] for code in row], confidences.tolist()))
+            results += split_rows(self._head.probabilities(vectors, lengths), lengths)
         return results
 
     def evaluate(
-        self, test: Tagged, *, split: str = "lines", encoding: str | None = None
+        self,
+        test: Tagged,
+        *,
+        scheme: str | None = None,
+        split: str = "lines",
+        encoding: str | None = None,
+        token_column: int | str | None = None,
+        tag_column: int | str | None = None,
+        tag_names: Sequence[str] | None = None,
     ) -> Evaluation:
-        """Score the tagger on data in any form that `train` takes."""
-        sentences, gold = TaggedReader(self.model.tokenizer, split, encoding).read(test, "test")
-        warn_of_unseen(gold, self.tags, "test")
-        return Evaluation.of(gold, self.tag_tokens(sentences), self.tags)
+        """Score the tagger, and collect its errors.
 
+        Args:
+            test: Tagged data, in any form that `train` takes.
+            scheme: How the tags mark spans, as in `span_f1`. By default their spelling decides.
+            split: Where an annotated text's sentences must end, as in `tag`.
+            encoding: The files' encoding. By default it is detected.
+            token_column: The column with the tokens, by its number from 0 or by its name.
+            tag_column: The column with the tags, likewise.
+            tag_names: The names of tags that are given as numbers, in the order of those.
 
-def load_tagger(source: PathLike) -> TaggerModel:
-    """Return the weights in a tagger's file."""
-    path = locate_file(source)
-    if not path.exists():
-        raise ModelNotFoundError(
-            f"There is no file {source}. Flair's taggers are named as in "
-            "hf://flair/ner-english-fast."
+        Returns:
+            The scores, the errors and a confusion table. `save("report.html")` writes a page.
+
+        Raises:
+            InputFileError: The data cannot be read. The message names the file and the record.
+        """
+        reader = TaggedReader(
+            self.model.tokenizer, split, encoding, token_column, tag_column, tag_names
         )
-    with reading_model(source, "a tagger"):
-        model = read_tagger(path) if is_archive(path) else read_flair_tagger(path, str(source))
-        check_parts(character_models(model.embeddings))
-        require_one_of(TOKENIZERS, tokenizer=model.tokenizer)
-    return model
+        sentences, gold = reader.read(test, "test")
+        warn_of_unseen(gold, self.tags, "test")
+        tags, scores = zip(*self.predict(sentences), strict=True)
+        if scheme is None and {tag for row in gold for tag in row} <= set(self.tags):
+            scheme = self.model.scheme
+        return Evaluation.of(
+            gold, tags, self.tags, scheme=scheme, sentences=sentences, confidences=scores
+        )
+
+    def _predict(self, sentences: list[list[str]], known: Known | None) -> list[Prediction]:
+        results: list[Prediction] = []
+        for chunk, vectors in self._features.in_chunks(sentences, known):
+            lengths = list(map(len, chunk))
+            codes, scores = self._head.predict(vectors, lengths)
+            flat: tuple[Any, Any] = (
+                list(map(self.tags.__getitem__, codes.tolist())),
+                scores.tolist(),
+            )
+            results += zip(*(split_rows(each, lengths) for each in flat), strict=True)
+        return results
+
+
+def tag_together(
+    taggers: Mapping[str, Tagger], texts: Iterable[str], *, split: str = "lines"
+) -> Iterator[dict[str, list[Span]]]:
+    """Run several taggers on the same texts, and any language model that they share only once.
+
+    Taggers share a model if it has the same weights, and they have the same `compute_type` and
+    tokenizer. Each tagger gives what it would give alone.
+
+    Args:
+        taggers: The taggers, under names of your choice.
+        texts: A list or a stream of raw texts. It is read only a little ahead.
+        split: Where sentences must end, as in `Tagger.tag`.
+
+    Returns:
+        An iterator with a dict for each text, from each name to that tagger's spans.
+
+    Raises:
+        TypeError: `taggers` is not a dict of taggers, or `texts` is one string.
+    """
+    require_one_of(SPLITS, split=split)
+    if not (
+        isinstance(taggers, Mapping) and {isinstance(t, Tagger) for t in taggers.values()} == {True}
+    ):
+        raise TypeError('Expected taggers by name, as in {"ner": bubs.Tagger.load("bubs-ner")}.')
+    found = tag_records(taggers, map(Record, check_texts(texts)), split)
+    return ({name: text.spans() for name, text in each.items()} for each in found)
+
+
+def tag_records(
+    taggers: Mapping[str, Tagger], records: Iterable[Record], split: str
+) -> Iterator[dict[str, TaggedText]]:
+    """The same for documents from files, with their tokens and tags too."""
+    groups: dict[str, dict[str, Tagger]] = {}
+    for name, tagger in taggers.items():
+        groups.setdefault(tagger.model.tokenizer, {})[name] = tagger
+
+    def tag_group(tokenizer: str, own: Iterable[Record]) -> Iterator[dict[str, TaggedText]]:
+        group = groups[tokenizer]
+
+        def predict(sentences: list[list[str]]) -> list[tuple[Prediction, ...]]:
+            warn_if_unsplit(sentences, tokenizer)
+            known: Known | None = {} if len(group) > 1 else None
+            return list(
+                zip(*(each._predict(sentences, known) for each in group.values()), strict=True)
+            )
+
+        pairs, ahead = tee((each, each.tokenized(tokenizer, split)) for each in own)
+        texts = (text for _, text in ahead)
+        # With a memory, a text's spans would depend on its neighbours in a batch.
+        is_apart = any(each._features.has_memory for each in group.values())
+        found = (
+            (predict(t.token_lists()) for t in texts)
+            if is_apart
+            else in_shared_batches(predict, texts)
+        )
+        for (record, text), rows in zip(pairs, found, strict=True):
+            yield {
+                name: TaggedText(record, text, [row[at] for row in rows], tagger._scheme)
+                for at, (name, tagger) in enumerate(group.items())
+            }
+
+    for parts in zip(*map(tag_group, groups, tee(records, len(groups))), strict=True):
+        joined = {name: text for part in parts for name, text in part.items()}
+        yield {name: joined[name] for name in taggers}

@@ -1,175 +1,194 @@
-"""Trains a tagger's head in Keras, on vectors that were computed once."""
+"""A tagger's training run: its epochs, their scores, and the best of them."""
 
+import math
 import sys
-from collections.abc import Callable, Sequence
-from itertools import chain, compress
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
-import keras
 import numpy as np
+from tqdm import tqdm
 
-from bubs.arrays import Floats
+from bubs.arrays import Integers
 from bubs.chunks import split_rows
 from bubs.engine.head import HeadRunner
 from bubs.errors import TrainingError, warn
 from bubs.files import PathLike
-from bubs.layers.datasets import VectorDataset
 from bubs.models.tagger import Head, TaggerModel, write_tagger
 from bubs.tagging.data import Sentences, in_scheme_of
 from bubs.tagging.evaluation import Evaluation, warn_of_unseen
 from bubs.tagging.features import Features
-from bubs.tagging.heads import for_scaled_inputs, random_head, with_new_tags
-from bubs.tagging.keras_head import apply_head, drop_inputs, head_in
+from bubs.tagging.heads import with_new_tags
+from bubs.tagging.learner import Learner
 from bubs.tagging.origin import Origin
 from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training_vectors import FrozenVectors, TunedVectors
 from bubs.tags.sequences import well_formed
 
 _NOTABLE_LOSS = 0.03
-_SET_THE_RATE = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
+# A head that is still random would spoil the language model, whose rate so rises from zero.
+_WARM_UP_SHARE = 0.1
 
 
-def train_tagger(
-    origin: Origin,
-    features: Features,
-    data: tuple[Sentences, Sentences],
-    recipe: TaggerRecipe,
-    callbacks: Sequence[Any],
-    save_to: PathLike | None,
-    verbose: bool,
-) -> tuple[TaggerModel, list[dict[str, float]]]:
-    """Return the tagger of the epoch with the best development score, and each epoch's figures."""
+@dataclass
+class Training:
+    """One run, whose settings are those of `Tagger.train`."""
 
-    def say(message: str) -> None:
-        if verbose:
+    origin: Origin
+    recipe: TaggerRecipe
+    scheme: str | None
+    callbacks: Sequence[Any]
+    save_to: PathLike | None
+    compute_type: str
+    threads: int
+    verbose: bool
+
+    def run(self, train: Sentences, dev: Sentences) -> TaggerModel:
+        """Return the tagger of the epoch with the best development score, with the history."""
+        sentences, tags, names = self._prepared(train, dev)
+        if self.recipe.fine_tune:
+            self._vectors: Any = TunedVectors(self.origin, self.threads, (sentences, dev[0]))
+        else:
+            self._say(f"Embedding {sum(map(len, sentences + dev[0])):,} tokens")
+            stack = self.origin.model_name, self.origin.embeddings
+            features = Features(*stack, self.compute_type, self.threads)
+            self._vectors = FrozenVectors(self.origin, features, (sentences, dev[0]))
+        first, before = self.origin.head, 0.0
+        if first:
+            self._say(f"before training: development F1 {100 * (before := self._score(first)):.2f}")
+        if first and (new := sorted(set(names) - set(first.tags))):
+            first = with_new_tags(first, chain(*tags), chain(*self._guesses(first, 0)))
+            self._say(f"New tags: {', '.join(new)}")
+        learner = Learner(
+            first or names, self._vectors, self.recipe, self.threads, self.origin.scheme
+        )
+        codes = {tag: code for code, tag in enumerate(first.tags if first else names)}
+        best = self._train(learner, [np.array([codes[tag] for tag in row]) for row in tags])
+        after = max(each["dev_f1"] for each in best.history)
+        if after < before - _NOTABLE_LOSS:
+            warn(
+                f"The best epoch's development F1 is {100 * after:.2f}, and the tagger began with "
+                f"{100 * before:.2f}. Keep that one, or lower `learning_rate=`."
+            )
+        return best
+
+    def _prepared(
+        self, train: Sentences, dev: Sentences
+    ) -> tuple[list[list[str]], list[list[str]], list[str]]:
+        """Return the sentences that have tokens, shuffled, their tags as learned, and all tags."""
+        order = np.random.default_rng(self.recipe.seed).permutation(len(train[0]))
+        sentences, given = ([side[row] for row in order if side[row]] for side in train)
+        self._dev_tags, self._dev_scheme = dev[1], self.scheme
+        known: tuple[str, ...] = ()
+        if self.origin.head:
+            known = self.origin.head.tags
+            tags, self._dev_tags = (
+                in_scheme_of(each, known, self.scheme, self.origin.scheme)
+                for each in (given, dev[1])
+            )
+            self._dev_scheme = self.origin.scheme
+        else:
+            tags = well_formed(given, name=self.scheme)
+            if tags == given:  # Otherwise they are now spelt so that no guess is needed.
+                self.origin = replace(self.origin, scheme=self.scheme)
+        names = sorted({*known, *chain(*tags)})
+        warn_of_unseen(self._dev_tags, names, "development")
+        return sentences, tags, names
+
+    def _train(self, learner: Learner, tags: list[Integers]) -> TaggerModel:
+        recipe, rng = self.recipe, np.random.default_rng([self.recipe.seed, 2])
+        steps = math.ceil(len(tags) / recipe.batch_size)
+        watchers = self._watchers(learner, steps)
+        watchers.on_train_begin()
+        history: list[dict[str, float]] = []
+        for epoch in range(recipe.epochs):
+            watchers.on_epoch_begin(epoch)
+            losses, batches = [], np.array_split(rng.permutation(len(tags)), steps)
+            for step, rows in enumerate(
+                tqdm(batches, leave=False, delay=10, disable=not self.verbose or None)
+            ):
+                watchers.on_train_batch_begin(step)
+                progress = (epoch * steps + step) / (recipe.epochs * steps)
+                rate = watchers.rate(recipe.learning_rate * (1 + math.cos(math.pi * progress)) / 2)
+                share = recipe.fine_tune_share * min(1, progress / _WARM_UP_SHARE)
+                with np.errstate(all="ignore"):
+                    losses.append(
+                        learner.step(rows.tolist(), [tags[row] for row in rows], rate, share)
+                    )
+                if not math.isfinite(losses[-1]):
+                    raise TrainingError(
+                        f"The loss is not finite in epoch {epoch + 1}. Lower the learning rate."
+                    )
+                watchers.on_train_batch_end(step, {"loss": losses[-1]})
+                if watchers.model.stop_training:
+                    break
+            head = learner.head()
+            logs = {"loss": float(np.mean(losses)), "dev_f1": self._score(head)}
+            history.append({"epoch": epoch + 1, **logs})
+            leader = max(history, key=lambda each: each["dev_f1"])
+            if logs["dev_f1"] == leader["dev_f1"]:
+                best = self._vectors.origin().with_head(head)
+                self._saved(best, history)
+            self._say(
+                f"epoch {epoch + 1}/{recipe.epochs}: loss {logs['loss']:.4f}, "
+                f"development F1 {100 * logs['dev_f1']:.2f}"
+            )
+            watchers.show(head)
+            watchers.on_epoch_end(epoch, logs)
+            # A new head can take some epochs to find its first span.
+            if (
+                recipe.patience
+                and leader["dev_f1"]
+                and epoch + 1 - leader["epoch"] >= recipe.patience
+            ):
+                self._say(f"Stopping, as no epoch was better than epoch {leader['epoch']}.")
+                break
+            if watchers.model.stop_training:
+                break
+        watchers.on_train_end(logs)
+        return self._saved(best, history)
+
+    def _watchers(self, learner: Learner, steps: int) -> Any:
+        if not self.callbacks:
+            return _NoCallbacks()
+        from bubs.tagging.keras_callbacks import KerasCallbacks
+
+        width = sum(each.dim for each in self.origin.embeddings)
+        return KerasCallbacks(self.callbacks, learner.head(), width, self.recipe, steps)
+
+    def _guesses(self, head: Head, part: int) -> Iterator[Integers]:
+        runner = HeadRunner(head, self.threads)
+        for vectors, lengths in self._vectors.lots(part):
+            yield from split_rows(runner.predict(vectors, lengths)[0], lengths)
+
+    def _score(self, head: Head) -> float:
+        guesses = [[head.tags[code] for code in row] for row in self._guesses(head, 1)]
+        return Evaluation.of(self._dev_tags, guesses, head.tags, scheme=self._dev_scheme).f1
+
+    def _saved(self, tagger: TaggerModel, history: list[dict[str, float]]) -> TaggerModel:
+        tagger = replace(tagger, history=tuple(history))
+        if self.save_to is not None:
+            write_tagger(tagger, self.save_to)
+        return tagger
+
+    def _say(self, message: str) -> None:
+        if self.verbose:
             print(message, file=sys.stderr)
 
-    (sentences, tags), (dev_sentences, dev_tags) = data
-    sentences, tags = list(filter(None, sentences)), list(compress(tags, sentences))
-    known = origin.head.tags if origin.head else ()
-    tags = in_scheme_of(tags, known) if known else well_formed(tags)
-    dev_tags = in_scheme_of(dev_tags, known) if known else dev_tags
-    names = sorted({*known, *chain(*tags)})
-    warn_of_unseen(dev_tags, names, "development")
-    say(f"Embedding {sum(map(len, sentences + dev_sentences)):,} tokens")
-    vectors, lengths = features(sentences), list(map(len, sentences))
-    dev_vectors, dev_lengths = features(dev_sentences), list(map(len, dev_sentences))
 
-    def score(head: Head) -> float:
-        codes = split_rows(HeadRunner(head).predict(dev_vectors, dev_lengths)[0], dev_lengths)
-        guesses = [[head.tags[code] for code in row] for row in codes]
-        return Evaluation.of(dev_tags, guesses, head.tags).f1
+class _NoCallbacks:
+    """Stands in for `KerasCallbacks`, so that a run without any does not import Keras."""
 
-    first = origin.head
-    before = score(first) if first else 0.0
-    if first:
-        say(f"before training: development F1 {100 * before:.2f}")
-    if first and len(names) > len(set(known)):
-        first = with_new_tags(first, chain(*tags), HeadRunner(first).predict(vectors, lengths)[0])
-        say(f"New tags: {', '.join(first.tags[len(known) :])}")
-    mean, spread = _standardize(vectors)
-    first = (
-        for_scaled_inputs(first, spread, mean) if first else random_head(names, len(mean), recipe)
-    )
-    dataset = VectorDataset(
-        split_rows(vectors, lengths),
-        _numbered(tags, first.tags),
-        recipe.batch_size,
-        True,
-        seed=recipe.seed,
-    )
-    inputs = keras.Input((None, len(mean)))
-    model = build_model(inputs, keras.layers.Masking()(inputs), first, recipe)
-    sets_rate = any(isinstance(each, _SET_THE_RATE) for each in callbacks)
-    compile_model(model, recipe, None if sets_rate else len(dataset))
+    stop_training = False
 
-    def present() -> TaggerModel:
-        return origin.with_head(
-            for_scaled_inputs(head_in(model, first), np.reciprocal(spread), -mean / spread)
-        )
+    def __init__(self) -> None:
+        self.model = self
 
-    keeper = _BestEpoch(present, score, recipe, save_to, say)
-    model.fit(
-        dataset, epochs=recipe.epochs, shuffle=False, verbose=0, callbacks=[keeper, *callbacks]
-    )
-    after = max((each["dev_f1"] for each in keeper.epochs), default=before)
-    if after < before - _NOTABLE_LOSS:
-        warn(
-            f"The best epoch's development F1 is {100 * after:.2f}, and the tagger began with "
-            f"{100 * before:.2f}. Keep that one, or lower `learning_rate=`."
-        )
-    return keeper.best or present(), keeper.epochs
+    def rate(self, scheduled: float) -> float:
+        return scheduled
 
+    def show(self, *_: Any) -> None: ...
 
-def build_model(inputs: Any, vectors: Any, head: Head, recipe: TaggerRecipe) -> Any:
-    """Return the model that trains a head on masked vectors, which come from an `Input`."""
-    return keras.Model(inputs, apply_head(head, drop_inputs(vectors, recipe), recipe))
-
-
-def compile_model(model: Any, recipe: TaggerRecipe, batches: int | None) -> None:
-    """The rate falls over all epochs of so many batches. With `None`, callbacks can set it."""
-    rate: Any = float(recipe.learning_rate)  # Keras takes its arithmetic's type from the rate.
-    if batches:
-        rate = keras.optimizers.schedules.CosineDecay(rate, batches * recipe.epochs)
-    last = model.layers[-1]
-    by_token = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(
-        keras.optimizers.Adam(rate, global_clipnorm=5.0),
-        last.loss if last.name == "crf" else by_token,
-    )
-    model.optimizer.build(model.trainable_variables)  # Or TensorFlow traces the step twice.
-
-
-class _BestEpoch(keras.callbacks.Callback):
-    """Scores each epoch, keeps the best, and ends the run once patience is over."""
-
-    def __init__(
-        self,
-        present: Callable[[], TaggerModel],
-        score: Callable[[Head], float],
-        recipe: TaggerRecipe,
-        save_to: PathLike | None,
-        say: Callable[[str], None],
-    ) -> None:
-        super().__init__()
-        self._present, self._score, self._recipe = present, score, recipe
-        self._save_to, self._say = save_to, say
-        self.best: TaggerModel | None = None
-        self.epochs: list[dict[str, float]] = []
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        loss, patience = float(logs["loss"]), self._recipe.patience
-        if not np.isfinite(loss):
-            raise TrainingError(
-                f"The loss is not finite in epoch {epoch + 1}. Lower the learning rate."
-            )
-        tagger = self._present()
-        logs["dev_f1"] = f1 = self._score(tagger.head)
-        self.epochs.append({"epoch": epoch + 1, "loss": loss, "dev_f1": f1})
-        leader = max(self.epochs, key=lambda each: each["dev_f1"])
-        if f1 == leader["dev_f1"]:
-            self.best = tagger
-            if self._save_to is not None:
-                write_tagger(tagger, self._save_to)
-        self._say(
-            f"epoch {epoch + 1}/{self._recipe.epochs}: loss {loss:.4f}, "
-            f"development F1 {100 * f1:.2f}"
-        )
-        # A new head can take some epochs to find its first span.
-        if patience and leader["dev_f1"] and epoch + 1 - leader["epoch"] >= patience:
-            self._say(f"Stopping, as no epoch was better than epoch {leader['epoch']}.")
-            self.model.stop_training = True
-
-
-def _standardize(vectors: Floats) -> tuple[Floats, Floats]:
-    """Work in place. Most components of a state are tiny, and all share a large direction."""
-    mean = vectors.mean(0, dtype=np.float64).astype(np.float32)
-    vectors -= mean
-    spread = np.sqrt(np.einsum("ij,ij->j", vectors, vectors) / len(vectors))
-    spread = np.maximum(spread, 0.1 * spread.mean()) if spread.any() else spread + 1
-    vectors /= spread
-    return mean, spread
-
-
-def _numbered(tags: list[list[str]], names: Sequence[str]) -> list[list[int]]:
-    codes = {tag: code for code, tag in enumerate(names)}
-    return [[codes[tag] for tag in row] for row in tags]
+    on_train_begin = on_epoch_begin = on_train_batch_begin = show
+    on_train_end = on_epoch_end = on_train_batch_end = show

@@ -12,14 +12,6 @@ pytestmark = pytest.mark.live
 MARKUP = "</script><b>bold</b> &amp; <img src=//example.invalid/a> %{x}"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from docs.pictures.take import chromium
-
-    with chromium() as started:
-        yield started
-
-
 @pytest.fixture
 def opened(browser, tmp_path):
     """Open a figure's page, which must log no error and request nothing but itself."""

@@ -1,0 +1,157 @@
+"""The spaCy component `"bubs"`. spaCy finds it by itself, so there is nothing to import."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from bubs.errors import needs_extra, require_one_of
+from bubs.tagging.loading import default_compute_type
+from bubs.tagging.tagger import Tagger
+from bubs.tags.schemes import PLAIN, TagScheme
+from bubs.text.tokens import tokenize
+
+with needs_extra("spacy"):
+    from spacy.language import Language
+    from spacy.parts_of_speech import IDS
+    from spacy.tokens import Span
+    from spacy.util import minibatch
+
+_FILE = "tagger.npz"
+
+
+class Component:
+    """Tags spaCy's own tokens, and sets `doc.ents` or their parts of speech.
+
+    It reads sentence by sentence: those of an earlier component, or else bubs's own. Entities that
+    an earlier component has set are kept. The tagger is saved with the pipeline.
+
+    Args:
+        tagger: A name or a file, as for `Tagger.load`.
+        sets: `"ents"`, `"pos"` or `"tag"`. By default span tags go to `doc.ents`, universal parts
+            of speech to `token.pos_`, and other plain tags to `token.tag_`.
+        compute_type: As for `Tagger.load`.
+        threads: How many threads to use. By default, one per core.
+
+    Example:
+        ```python
+        >>> import spacy
+        >>> nlp = spacy.blank("en")
+        >>> component = nlp.add_pipe("bubs", config={"tagger": "bubs-ner"})
+        >>> nlp("Anna went to Paris.").ents
+        (Anna, Paris)
+
+        ```
+    """
+
+    def __init__(
+        self,
+        tagger: str,
+        sets: str | None = None,
+        compute_type: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        require_one_of(("ents", "pos", "tag", None), sets=sets)
+        self._source, self._sets, self._threads = tagger, sets, threads
+        self._compute_type = compute_type or default_compute_type(tagger)
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        """The tagger. It is opened on first use, as a saved pipeline brings its own copy."""
+        return Tagger.load(self._source, compute_type=self._compute_type, threads=self._threads)
+
+    def __call__(self, doc: Any) -> Any:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Any], batch_size: int = 256) -> Iterator[Any]:
+        """Tag documents in batches, as `nlp.pipe` does.
+
+        Args:
+            docs: spaCy's documents.
+            batch_size: How many are tagged together.
+
+        Returns:
+            An iterator over the same documents.
+        """
+        scheme = TagScheme.of(self.tagger.tags, self.tagger.model.scheme)
+        is_universal = {tag for tag in self.tagger.tags if tag[:1] != "<"} - {
+            "O",
+            "_",
+        } <= IDS.keys()
+        sets = self._sets or ("ents" if scheme.name != PLAIN else "pos" if is_universal else "tag")
+        for batch in minibatch(docs, batch_size):
+            by_doc = list(map(self._sentences, batch))
+            rows = [[token.text for token in each] for sentences in by_doc for each in sentences]
+            found = iter(self.tagger.tag_tokens(rows))
+            for doc, sentences in zip(batch, by_doc, strict=True):
+                spans = [
+                    Span(doc, tokens[first].i, tokens[stop - 1].i + 1, label)
+                    for tokens, tags in zip(sentences, islice(found, len(sentences)), strict=True)
+                    for first, stop, label in scheme.lenient_spans(tags)
+                ]
+                if sets == "ents":
+                    taken = {token.i for each in doc.ents for token in each}
+                    doc.ents = [
+                        *doc.ents,
+                        *(s for s in spans if taken.isdisjoint(range(s.start, s.end))),
+                    ]
+                for span in spans if sets != "ents" else ():
+                    for token in span:
+                        setattr(
+                            token,
+                            f"{sets}_",
+                            span.label_ if sets == "tag" or span.label_ in IDS else "X",
+                        )
+                yield doc
+
+    def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
+        """Save the tagger. `nlp.to_disk` calls this.
+
+        Args:
+            path: The component's folder.
+            exclude: Ignored.
+        """
+        self.tagger.save(Path(path, _FILE))
+
+    def from_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> "Component":
+        """Open the saved tagger. `spacy.load` calls this.
+
+        Args:
+            path: The component's folder.
+            exclude: Ignored.
+
+        Returns:
+            The component itself.
+        """
+        self.tagger = Tagger.load(
+            Path(path, _FILE), compute_type=self._compute_type, threads=self._threads
+        )
+        return self
+
+    def _sentences(self, doc: Any) -> list[list[Any]]:
+        if doc.has_annotation("SENT_START"):
+            starts = {sentence.start_char for sentence in doc.sents}
+        else:
+            own = tokenize(doc.text, self.tagger.model.tokenizer)
+            starts = {own.offsets.item(sentence.start, 0) for sentence in own.sentences}
+        sentences: list[list[Any]] = [[]]
+        for token in doc:
+            sentences += [[]] * (token.idx in starts)
+            sentences[-1] += [token] * (not token.is_space)
+        return list(filter(None, sentences))
+
+
+@Language.factory(
+    "bubs",
+    default_config={"tagger": "bubs-ner", "sets": None, "compute_type": None, "threads": None},
+)
+def _make(
+    nlp: Any,
+    name: str,
+    tagger: str,
+    sets: str | None,
+    compute_type: str | None,
+    threads: int | None,
+) -> Component:
+    return Component(tagger, sets, compute_type, threads)

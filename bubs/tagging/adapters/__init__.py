@@ -1,0 +1,1 @@
+"""Each tool's data, brought into one of two forms: tokens with tags, or a text with spans."""

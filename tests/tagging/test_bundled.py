@@ -1,0 +1,128 @@
+"""The models that are installed with bubs, and the names of Flair's."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import bubs
+from bubs.models.locations import weights_folder
+from tests.support import SHARED, flair_file, needs_shared, run_python
+
+TEXT = "Anna went to Paris."
+
+
+@pytest.fixture(scope="module")
+def ner():
+    return bubs.Tagger.load("bubs-ner")
+
+
+@pytest.mark.parametrize("text", [TEXT, TEXT.lower(), TEXT.upper(), "Anna wnet to Parris."])
+def test_names_are_found_in_messy_text(ner, text):
+    assert [(span.start, span.label) for span in ner.tag(text)] == [(0, "PER"), (13, "LOC")]
+
+
+def test_parts_of_speech():
+    labels = [span.label for span in bubs.Tagger.load("bubs-pos").tag(TEXT)]
+    assert labels == ["PROPN", "VERB", "ADP", "PROPN", "PUNCT"]
+
+
+def test_the_command_needs_no_network_and_no_framework():
+    code = f"""import sys; sys.modules.update(keras=None, tensorflow=None, huggingface_hub=None)
+from bubs.cli.main import main
+main(["tag", "bubs-ner", "--to", "highlight", "--text", {TEXT!r}])"""
+    assert run_python("-c", code).stdout == "[Anna PER] went to [Paris LOC].\n"
+
+
+def test_int8_is_the_default_only_for_them_and_only_with_kernels(ner, tmp_path, monkeypatch):
+    ner.save(tmp_path / "a.npz")
+    assert (ner.compute_type, bubs.Tagger.load(tmp_path / "a.npz").compute_type) == (
+        "int8",
+        "float32",
+    )
+    monkeypatch.setenv("BUBS_KERNEL", "numpy")
+    assert bubs.Tagger.load("bubs-ner").compute_type == "float32"
+
+
+def test_the_model_is_shipped_once_and_a_saved_copy_stands_alone(ner, tmp_path):
+    names = "bubs-en-small", "bubs-ner", "bubs-pos"
+    assert sum((weights_folder() / f"{name}.npz").stat().st_size for name in names) < 8e6
+    assert len({bubs.load_language_model(name).fingerprint for name in names}) == 1
+    ner.save(tmp_path / "a.npz")
+    assert "part0.embedding" in np.load(tmp_path / "a.npz").files
+
+
+def test_it_can_be_trained_further(ner):
+    corrected = [{"text": "Anna bought Lego.", "spans": [[0, 4, "PER"], [12, 16, "TOY"]]}]
+    tagger = bubs.Tagger.train(
+        corrected, corrected, start_from="bubs-ner", epochs=30, learning_rate=0.002, verbose=False
+    )
+    assert [span.label for span in tagger.tag("Anna bought Lego.")] == ["PER", "TOY"]
+
+
+@needs_shared
+def test_its_score_on_development_data(ner):
+    sentences, tags = bubs.read_conll(SHARED / "corpora/eval/wikigold/wikigold.conll.txt")
+    assert ner.evaluate((sentences[:600], tags[:600])).f1 > 0.65
+
+
+@pytest.mark.parametrize("name", ["ner-fast", "ner-english-fast", "flair/ner-english-fast"])
+def test_flairs_names_lead_to_its_address(name, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "bubs.models.loading.download_from_hub",
+        lambda address: asked.append(address) or flair_file("tagger-crf-wordemb"),
+    )
+    assert bubs.Tagger.load(name).tags == bubs.Tagger.load(flair_file("tagger-crf-wordemb")).tags
+    assert asked == ["hf://flair/ner-english-fast"]
+
+
+def test_flairs_cache_and_a_file_of_that_name_are_used(tmp_path, monkeypatch, cli):
+    monkeypatch.setenv("FLAIR_CACHE_ROOT", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models").mkdir()
+    for path in ("models/da-pos-v0.1.pt", "ner"):
+        shutil.copy(flair_file("tagger-single-nornn"), path)
+    assert bubs.Tagger.load("da-pos").tags == bubs.Tagger.load("ner").tags
+    rows = {line.split()[0]: line.split()[1:] for line in cli("models").stdout.split("\n") if line}
+    assert (rows["da-pos"], rows["sentiment-fast"], rows["bubs-ner"][0]) == (
+        ["Flair", "on", "disk"],
+        ["Flair"],
+        "bundled",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("bubs-en-small", "is a language model, not a tagger"),
+        ("news-fast", "is a language model, not a tagger"),
+        ("sentiment-fast", "is a classifier"),
+        ("ner-large", "built on a transformer"),
+        ("bubs_ner", "Did you mean 'bubs-ner'"),
+        ("pos-english", "hf://flair/pos-english is not on this machine"),
+    ],
+)
+def test_a_name_that_gives_no_tagger_says_why(name, message):
+    with pytest.raises(bubs.BubsError, match=message):
+        bubs.Tagger.load(name)
+
+
+@pytest.mark.live
+def test_the_addresses_are_those_in_flairs_source(monkeypatch):
+    from flair import file_utils
+    from flair.models import (
+        SequenceTagger,
+        TextClassifier,
+        sequence_tagger_model,
+        text_classification_model,
+    )
+
+    from bubs.models.task_models import task_models
+
+    monkeypatch.setattr(sequence_tagger_model, "hf_download", lambda name: f"hf://{name}")
+    for module in (sequence_tagger_model, text_classification_model, file_utils):
+        monkeypatch.setattr(module, "cached_path", lambda url, **_: url)
+    for each in task_models()[2:]:
+        kind = SequenceTagger if each.kind == "tagger" else TextClassifier
+        assert kind._fetch_model(each.names[0]) == each.address

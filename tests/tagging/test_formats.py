@@ -1,0 +1,234 @@
+"""Each tool's form of the same annotations gives the sentences of their CoNLL twin."""
+
+import csv
+import json
+import re
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import bubs
+from bubs.tagging.data import TaggedReader
+from tests.support import PAIR
+from tests.tagging.conftest import SETTINGS
+
+TEXTS = ["Tom Reed left, sadly.", "NA is in Zürich."]
+SPANS = [[(0, 8, "PER")], [(0, 2, "PER"), (9, 15, "LOC")]]
+TOKENS = [["Tom", "Reed", "left", ",", "sadly", "."], ["NA", "is", "in", "Zürich", "."]]
+TAGS = [["B-PER", "I-PER", "O", "O", "O", "O"], ["B-PER", "O", "O", "B-LOC", "O"]]
+NAMES = ["O", "B-PER", "I-PER", "B-LOC"]
+ROWS = [
+    {"id": str(at), "tokens": TOKENS[at], "ner_tags": [*map(NAMES.index, TAGS[at])]}
+    for at in (0, 1)
+]
+TUPLES = [(text, {"entities": spans}) for text, spans in zip(TEXTS, SPANS, strict=True)]
+TOKEN_ROWS = [
+    {"Sentence #": "" if place else f"Sentence: {at + 1}", "Word": token, "Tag": TAGS[at][place]}
+    for at in (0, 1)
+    for place, token in enumerate(TOKENS[at])
+]
+
+
+def values(text, spans):
+    return [{"start": a, "end": b, "text": text[a:b], "labels": [kind]} for a, b, kind in spans]
+
+
+def tasks(texts=TEXTS, spans=SPANS, field="text"):
+    def result(value):
+        return {"value": value, "from_name": "label", "to_name": "text", "type": "labels"}
+
+    return [
+        {
+            "id": at,
+            "data": {"source": "a", field: text},
+            "annotations": [
+                {"id": at, "result": list(map(result, values(text, own))), "was_cancelled": False}
+            ],
+            "predictions": [],
+        }
+        for at, (text, own) in enumerate(zip(texts, spans, strict=True))
+    ]
+
+
+def dumped(path, content, **options):
+    path.write_text(json.dumps(content, **options))
+    return path
+
+
+def as_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def as_brat(folder, newline="\n"):
+    (folder / "annotation.conf").write_text("[entities]\nPER\n")
+    (folder / "a.txt").write_text("\n".join(TEXTS), "utf-8", newline=newline)
+    spans = [(0, 8, "PER", "Tom Reed"), (22, 24, "PER", "NA"), (31, 37, "LOC", "Zürich")]
+    (folder / "a.ann").write_text(
+        "".join(f"T{a}\t{kind} {a} {b}\t{text}\n" for a, b, kind, text in spans), "utf-8"
+    )
+    return folder
+
+
+def as_table(path, mark=","):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, TOKEN_ROWS[0], delimiter=mark)
+        writer.writeheader()
+        writer.writerows(TOKEN_ROWS)
+    return path
+
+
+def as_parquet(path):
+    features = {
+        "ner_tags": {"feature": {"names": NAMES, "_type": "ClassLabel"}, "_type": "Sequence"}
+    }
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    parquet.write_table(pa.Table.from_pylist(ROWS, metadata=metadata), path)
+    return path.parent
+
+
+def docs():
+    import spacy
+    from spacy.tokens import Doc
+
+    vocab = spacy.blank("en").vocab
+    return [
+        Doc(vocab, tokens, ents=tags, pos=["X"] * len(tags))
+        for tokens, tags in zip(TOKENS, TAGS, strict=True)
+    ]
+
+
+def as_doc_bin(path):
+    from spacy.tokens import Doc, DocBin
+
+    joined = docs()
+    for doc in joined:
+        doc[0].is_sent_start = True
+        doc[1].is_sent_start = False
+    DocBin(docs=[Doc.from_docs(joined)]).to_disk(path)
+    return path
+
+
+def dataset():
+    import datasets
+
+    plain = datasets.Dataset.from_list(ROWS)
+    return plain.cast_column("ner_tags", datasets.Sequence(datasets.ClassLabel(names=NAMES)))
+
+
+FORMS = {
+    "Label Studio": lambda at: dumped(at / "a.json", tasks(), indent=1),
+    "Label Studio, another field": lambda at: tasks(field="review"),
+    "JSON-MIN": lambda at: dumped(
+        at / "a.json",
+        [
+            {"body": t, "id": t, "ner": values(t, s), "annotator": 1, "annotation_id": 7}
+            for t, s in zip(TEXTS, SPANS, strict=True)
+        ],
+    ),
+    "brat": as_brat,
+    "brat, from Windows": lambda at: as_brat(at, "\r\n"),
+    "tuples": lambda _: TUPLES,
+    "tuples as an array": lambda at: dumped(at / "a.json", TUPLES),
+    "tuples as lines": lambda at: as_lines(at / "a.jsonl", TUPLES),
+    "Kaggle": lambda at: as_table(at / "a.csv"),
+    "a row per token, with tabs": lambda at: as_table(at / "a.tsv", "\t"),
+    "a frame of tokens": lambda at: pd.read_csv(as_table(at / "a.csv"), keep_default_na=False),
+    "Parquet": lambda at: as_parquet(at / "a.parquet"),
+    "tags by name": lambda at: as_lines(
+        at / "a.jsonl", [{"tokens": a, "tags": b} for a, b in zip(TOKENS, TAGS, strict=True)]
+    ),
+}
+FROM_THE_TOOLS = {
+    "Docs": lambda _: docs(),
+    "to_json": lambda at: as_lines(at / "a.jsonl", [doc.to_json() for doc in docs()]),
+    "DocBin": lambda at: as_doc_bin(at / "a.spacy"),
+    "Dataset": lambda _: dataset(),
+    "to_parquet": lambda at: dataset().to_parquet(at / "a.parquet") and at / "a.parquet",
+}
+
+
+@pytest.fixture(scope="module")
+def twin():
+    return bubs.Tagger.train((TOKENS, TAGS), (TOKENS, TAGS), PAIR, **SETTINGS)
+
+
+@pytest.mark.parametrize(
+    "name", [*FORMS, *(pytest.param(each, marks=pytest.mark.live) for each in FROM_THE_TOOLS)]
+)
+def test_each_form_trains_the_same_tagger(tmp_path, twin, name):
+    data = (FORMS | FROM_THE_TOOLS)[name](tmp_path)
+    assert TaggedReader().read(data, "training") == (TOKENS, TAGS)
+    assert bubs.Tagger.train(data, data, PAIR, **SETTINGS).predict(TOKENS) == twin.predict(TOKENS)
+
+
+def test_numbers_need_names(tmp_path):
+    numbers = TOKENS, [row["ner_tags"] for row in ROWS]
+    columns = {name: [row[name] for row in ROWS] for name in ROWS[0]}
+    for data in (ROWS, as_lines(tmp_path / "a.jsonl", ROWS), pd.DataFrame(ROWS), numbers, columns):
+        assert TaggedReader(tag_names=NAMES).read(data, "test") == (TOKENS, TAGS)
+        with pytest.raises((bubs.BubsError, TypeError), match="`tag_names=`"):
+            TaggedReader().read(data, "test")
+    with pytest.raises(bubs.BubsError, match="line 2 has the tag 3, but only 0 to 2"):
+        TaggedReader(tag_names=NAMES[:3]).read(tmp_path / "a.jsonl", "test")
+
+
+def test_a_choice_among_columns_is_said_and_can_be_made():
+    rows = [{**row, "pos_tags": ["X"] * len(row["tokens"])} for row in ROWS]
+    with pytest.warns(bubs.BubsWarning, match="'ner_tags' is taken"):
+        assert TaggedReader(tag_names=NAMES).read(rows, "test")[1] == TAGS
+    assert TaggedReader(tag_column="pos_tags").read(rows, "test")[1][1] == ["X"] * 5
+
+
+@pytest.mark.live
+def test_parts_of_speech_from_spacy():
+    assert TaggedReader(tag_column="pos").read(docs(), "test")[1][1] == ["X"] * 5
+
+
+def test_all_that_label_studio_has_and_bubs_leaves_out_is_counted():
+    found = tasks(TEXTS * 2, SPANS * 2)
+    found[0]["annotations"].insert(0, {"result": []})
+    found[1]["annotations"][0]["result"].append({"type": "relation", "from_id": "a", "to_id": "b"})
+    found[2]["annotations"][0]["was_cancelled"], found[3]["annotations"] = True, []
+    with pytest.warns(
+        bubs.BubsWarning,
+        match="not annotated: 2; earlier annotations of a task: 1; results that are not spans: 1",
+    ):
+        assert TaggedReader().read(found, "test") == (TOKENS, TAGS)
+
+
+def test_all_that_brat_has_and_bubs_leaves_out_is_counted(tmp_path):
+    (as_brat(tmp_path) / "b.txt").write_text("Not annotated.")
+    with (tmp_path / "a.ann").open("a") as file:
+        file.write("R1\tIn Arg1:T1 Arg2:T2\nT9\tX 9 13;15 20\tleft sadly\n")
+    with pytest.warns(bubs.BubsWarning) as warned:
+        assert TaggedReader().read(tmp_path, "test") == (TOKENS[1:], TAGS[1:])
+    for wanted, each in zip(
+        ["1 text.* no .ann", "1 of brat's relations", "in several pieces"], warned, strict=True
+    ):
+        assert re.search(wanted, str(each.message))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "annotation_id,annotator,id,label,text\n1,1,1,[],Hi\n", "Choose its JSON export"),
+        ("a.xmi", "<xmi/>", "export as CoNLL 2002"),
+        ("a.json", '[{"id": 0, "paragraphs": []}]', "spacy convert"),
+        ("a.ann", "T1\tPER 0 3\tTom\n", r"needs its text in a\.txt"),
+        ("a.parquet", "text", "cannot be read as Parquet"),
+        ("a.jsonl", '{"tokens": ["a", "b"], "ner_tags": ["O"]}', "line 1: each token"),
+        ("a.csv", "sentence_id,word,tag\n1,Tom,\n", "line 2: each token"),
+        (
+            "a.json",
+            '[{"data": {"text": "Hi"}, "annotations": [{}]}]',
+            "item 1 is not as Label Studio",
+        ),
+    ],
+)
+def test_what_is_not_read_names_the_file_and_the_way_out(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(bubs.BubsError, match=f"{name}.*{message}"):
+        TaggedReader().read(tmp_path / name, "test")
