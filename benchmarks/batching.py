@@ -1,5 +1,6 @@
 """Batches for the systems that do not make their own."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -19,3 +20,8 @@ def in_batches(
         rows = order[start : start + batch_size]
         vectors.update(zip(rows, run([sentences[row] for row in rows]), strict=True))
     return [vectors[row] for row in range(len(sentences))]
+
+
+def as_text(tokens: list[str]) -> str:
+    """Join tokens as a writer would, with no space before punctuation and clitics."""
+    return re.sub(r" (?=[.,;:!?%)]|n't\b|'s\b)|(?<=[($]) ", "", " ".join(tokens))

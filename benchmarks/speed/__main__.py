@@ -17,7 +17,8 @@ import click
 import numpy as np
 
 import bubs
-from benchmarks.speed import embedding, table, tagging, training
+from benchmarks.batching import as_text
+from benchmarks.speed import embedding, ready, table, tagging, training
 from benchmarks.speed.process import THREADS
 from bubs.engine.kernels import available_variants
 from bubs.models.parts import CharacterModel
@@ -27,33 +28,52 @@ from bubs.readers.documents import Documents
 from bubs.readers.sources import format_named
 from bubs.text.sample import sample_sentences
 
-WORKS: dict[str, Any] = {"embedding": embedding, "training": training, "tagging": tagging}
+WORKS: dict[str, Any] = {
+    "embedding": embedding,
+    "training": training,
+    "tagging": tagging,
+    "ready": ready,
+}
+RELEASED = " (released)"
 FLAIRS_TRAINER = "Flair, `ModelTrainer`"
 EXPORTS = {  # What a system needs converted first.
     "ONNX Runtime": "model.npz --to onnx -o model.onnx",
-    "SavedModel": "model.npz --to savedmodel -o saved_model",
+    "SavedModel,": "model.npz --to savedmodel -o saved_model",
     "ONNX tagger": "tagger.pt --to onnx --compute-type int8 -o tagger.onnx",
 }
 WARM_UP, TRAINING, DEVELOPMENT, FINE_TUNING = 12, 480, 96, 128  # Sentences.
 
 
-def plan_work(path: Path | None, count: int, alone: int) -> dict[str, Any]:
-    needed = max(count + WARM_UP, TRAINING + DEVELOPMENT)
+def plan_work(path: Path | None, count: int, alone: int, training: int) -> dict[str, Any]:
+    needed = max(count + WARM_UP, training + DEVELOPMENT)
     if path and format_named(path) == "conll":
-        sentences, tags = (each[:needed] for each in bubs.read_conll(path))
+        everything, tags = bubs.read_conll(path)
+        sentences, tags = everything[:needed], tags[:needed]
     else:
         texts = (record.tokenized("segtok") for record in Documents([path] if path else []))
-        sentences = [row for text in texts for row in text.token_lists()] or sample_sentences(
-            needed
-        )
+        everything = sentences = [
+            row for text in texts for row in text.token_lists()
+        ] or sample_sentences(needed)
         tags = [[f"length{min(len(token), 9)}" for token in row] for row in sentences]
     timed = sentences[: min(count, len(sentences) - WARM_UP)]
     parts = {
-        "train": slice(TRAINING),
+        "train": slice(training),
         "dev": slice(-DEVELOPMENT, None),
         "tuned": slice(FINE_TUNING),
     }
-    work = {"sentences": timed, "warm_up": sentences[-WARM_UP:], "alone": timed[:alone]}
+    work: dict[str, Any] = {
+        "sentences": timed,
+        "warm_up": sentences[-WARM_UP:],
+        "alone": timed[:alone],
+    }
+    # The small model is so fast that it gets the whole file, and other sentences to tag alone.
+    raw = list(map(as_text, everything))
+    work |= {
+        "raw_warm_up": raw[:WARM_UP],
+        "raw_alone": raw[WARM_UP:][:alone],
+        "raw": raw[WARM_UP + alone :],
+    }
+    work["raw_tokens"] = sum(map(len, everything[WARM_UP + alone :]))
     return work | {name: (sentences[part], tags[part]) for name, part in parts.items()}
 
 
@@ -66,7 +86,9 @@ def widened(model: LanguageModel) -> LanguageModel:
     return LanguageModel(f"{model.name}, doubled", tuple(parts))
 
 
-def run_system(work: str, name: str, folder: Path, old_bubs: Path | None) -> dict[str, float]:
+def run_system(
+    work: str, name: str, folder: Path, old_bubs: Path | None, released: Path | None = None
+) -> dict[str, float]:
     if work == "tagging" and not (folder / "tagger.pt").exists():
         run_system("training", FLAIRS_TRAINER, folder, None)
     for system, arguments in EXPORTS.items():
@@ -79,9 +101,18 @@ def run_system(work: str, name: str, folder: Path, old_bubs: Path | None) -> dic
     paths = [Path(__file__).parents[2]]
     if old_bubs and "0.1.0" in name:
         paths, environment["TF_USE_LEGACY_KERAS"] = [old_bubs.resolve(), *paths], "1"
+    if released and name.endswith(RELEASED):
+        paths.insert(0, released.resolve())
     environment["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     (folder / "results.npy").unlink(missing_ok=True)
-    command = [sys.executable, "-m", "benchmarks.speed.process", work, name, str(folder)]
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.speed.process",
+        work,
+        name.removesuffix(RELEASED),
+        str(folder),
+    ]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise click.ClickException(f"{name} failed:\n{done.stderr[-2000:]}")
@@ -98,6 +129,9 @@ def run_system(work: str, name: str, folder: Path, old_bubs: Path | None) -> dic
 @click.option("--alone", default=100, help="How many sentences to time one call each.")
 @click.option("--rounds", default=3)
 @click.option("--training-rounds", default=2, help="At most, as they are long.")
+@click.option("--training-sentences", default=TRAINING)
+@click.option("--spacy", default="en_core_web_sm", help="spaCy's model, by name or as a folder.")
+@click.option("--released", type=Path, help="Time this bubs too: pip install --no-deps -t FOLDER .")
 @click.option("--only", default="", help="A regular expression for the systems' names.")
 @click.option("--old-bubs", type=Path, help="Made by: pip install --no-deps -t FOLDER bubs==0.1.0")
 def main(
@@ -108,6 +142,9 @@ def main(
     alone: int,
     rounds: int,
     training_rounds: int,
+    training_sentences: int,
+    spacy: str,
+    released: Path | None,
     only: str,
     old_bubs: Path | None,
 ) -> None:
@@ -116,9 +153,14 @@ def main(
     absent = ["0.1.0"] * (not old_bubs) + ["AVX2"] * ("avx2" not in available_variants()[1:])
     every = {name: work for work, module in WORKS.items() for name in module.SYSTEMS}
     names = [name for name in every if re.search(only, name) and not any(a in name for a in absent)]
+    if released:
+        again = [name for name in names if re.match("layer|Embedder|`tag_|`Tagger", name)]
+        every |= {name + RELEASED: every[name] for name in again}
+        names = [each for name in names for each in (name, name + RELEASED) if each in every]
     if not names:
         raise click.UsageError(f"--only matches none of: {'; '.join(every)}")
-    plan = plan_work(file, count, alone)
+    plan = plan_work(file, count, alone, training_sentences)
+    plan["spacy"] = spacy
     runs: table.Runs = {name: [] for name in names}
     errors: dict[str, str] = {}
     expected: dict[str, Any] = {}
@@ -130,7 +172,7 @@ def main(
         for work in WORKS:
             own = [name for name in names if every[name] == work]
             for name in own * (min(rounds, training_rounds) if work == "training" else rounds):
-                runs[name].append(run_system(work, name, folder, old_bubs))
+                runs[name].append(run_system(work, name, folder, old_bubs, released))
                 if (folder / "results.npy").exists():
                     found = np.load(folder / "results.npy")
                     if name.startswith("Flair,"):
@@ -141,7 +183,7 @@ def main(
     kernels = available_variants()[0]
     sentences, tokens = len(plan["sentences"]), sum(map(len, plan["sentences"]))
     click.echo(f"{loaded.name}: {sentences} sentences, {tokens} tokens, {kernels} kernels.\n")
-    click.echo("\n".join(table.lines(runs, errors, tokens, len(plan["alone"]))))
+    click.echo("\n".join(table.lines(runs, errors, tokens, plan["raw_tokens"], len(plan["alone"]))))
 
 
 if __name__ == "__main__":

@@ -109,14 +109,33 @@ def onnx_runtime(folder: Path) -> Embed:
     return partial(in_batches, partial(run_onnx, session, readings), 64, True)
 
 
-def saved_model(folder: Path) -> Embed:
+def saved_model(folder: Path, batch_size: int, sort: bool) -> Embed:
     start("tensorflow", "tensorflow")
     import tensorflow as tf
 
     from bubs.export.saved_model import run_saved_model
 
     loaded = tf.saved_model.load(str(folder / "saved_model"))
-    return partial(in_batches, partial(run_saved_model, loaded), 64, True)
+    return partial(in_batches, partial(run_saved_model, loaded), batch_size, sort)
+
+
+def exported(folder: Path, batch_size: int, sort: bool) -> Embed:
+    start("tensorflow", "keras")
+    import keras
+    import tensorflow as tf
+
+    import bubs
+
+    embedding = bubs.ContextualizedEmbedding.from_preset(folder)
+    tokens = keras.Input((None,), dtype="string")
+    keras.Model(tokens, embedding(tokens)).export(str(folder / "exported"), verbose=False)
+    loaded = tf.saved_model.load(str(folder / "exported"))
+
+    def run(sentences: list[list[str]]) -> list[Any]:
+        vectors = loaded.serve(tf.ragged.constant(sentences).to_tensor()).numpy()
+        return [vectors[row, : len(each)].copy() for row, each in enumerate(sentences)]
+
+    return partial(in_batches, run, batch_size, sort)
 
 
 # The name, the loader, and whether one sentence at a time is timed too.
@@ -131,7 +150,11 @@ SYSTEMS: dict[str, tuple[Callable[[Path], Embed], bool]] = {
     ),
     "bubs 0.1.0, file order, 32": (old_bubs, False),
     "ONNX Runtime, sorted, 64": (onnx_runtime, True),
-    "SavedModel, sorted, 64": (saved_model, False),
+    **{
+        f"{name}, {order}, {size}": (partial(load, batch_size=size, sort=order == "sorted"), False)
+        for name, load in {"SavedModel": saved_model, "`model.export`": exported}.items()
+        for order, size in (("sorted", 64), ("file order", 32))
+    },
     "layer, file order, 32": (partial(layer, batch_size=32, sort=False), False),
     "layer, sorted, 256": (partial(layer, batch_size=256, sort=True), True),
     **{

@@ -1,0 +1,159 @@
+"""Score the bundled taggers beside spaCy's small model and their teacher, as Markdown.
+
+CORPORA has the labelled sets in `eval/`. Entity scores are span F1 over people, places and
+organizations, on gold tokens. spaCy learned OntoNotes's conventions, so its types are mapped, and a
+leading "the" and a trailing possessive are taken off its spans.
+"""
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+import numpy as np
+
+import bubs
+from bubs.tagging.data import Sentences
+from bubs.tags.schemes import TagScheme, span_tags
+from weights.small.noise import mistype
+from weights.small.text import Corpora
+
+Tag: TypeAlias = Callable[[list[list[str]]], list[list[str]]]
+
+TYPES = {"PER", "LOC", "ORG"}
+FROM_ONTONOTES = {"PERSON": "PER", "ORG": "ORG", "GPE": "LOC", "LOC": "LOC", "FAC": "LOC"}
+PARTS = {  # The three whose mean is the headline.
+    "wikigold, from sentence 1,200": ("wikigold.conll.txt", slice(1200, None)),
+    "PUD, first 500": ("en_pud-ud-test.iob2", slice(500)),
+    "EWT test, every third": ("en_ewt-ud-test.iob2", slice(None, None, 3)),
+}
+
+
+def spacy_taggers(name: str) -> tuple[Tag, Tag]:
+    import spacy
+    from spacy.tokens import Doc
+
+    nlp = spacy.load(name, exclude=["lemmatizer"])
+
+    def docs(sentences: list[list[str]]) -> Any:
+        return nlp.pipe(Doc(nlp.vocab, tokens) for tokens in sentences)
+
+    def entities(doc: Any) -> list[str]:
+        tags = ["O"] * len(doc)
+        for span in doc.ents:
+            first = span.start + (span[0].lower_ == "the")
+            stop = span.end - (span[-1].lower_ in ("'s", "’s", "'", "’"))
+            if span.label_ in FROM_ONTONOTES and first < stop:
+                tags[first:stop] = span_tags(stop - first, FROM_ONTONOTES[span.label_])
+        return tags
+
+    return (
+        lambda sentences: list(map(entities, docs(sentences))),
+        lambda sentences: [[token.pos_ for token in doc] for doc in docs(sentences)],
+    )
+
+
+def teacher_tagger() -> Tag:
+    from weights.small.teacher import Teacher
+
+    teacher = Teacher()
+    known: dict[tuple[str, ...], list[str]] = {}  # It is slow, and the parts recur in the wholes.
+
+    def tag(sentences: list[list[str]]) -> list[list[str]]:
+        new = [tokens for tokens in sentences if tuple(tokens) not in known]
+        for tokens, rows in zip(new, teacher(new) if new else [], strict=True):
+            known[tuple(tokens)] = [
+                teacher.tags[at] for at in rows[:, -len(teacher.tags) :].argmax(1)
+            ]
+        return [known[tuple(tokens)] for tokens in sentences]
+
+    return tag
+
+
+def entity_sets(corpora: Corpora) -> dict[str, Sentences]:
+    sets: dict[str, Any] = {
+        name: [each[part] for each in corpora.labelled(file)]
+        for name, (file, part) in PARTS.items()
+    }
+    sets["PUD, whole"] = corpora.labelled("en_pud-ud-test.iob2")
+    sets["EWT test, whole"] = corpora.labelled("en_ewt-ud-test.iob2")
+    rng, (sentences, tags) = random.Random(0), sets["PUD, first 500"]
+    changes: dict[str, Callable[[str], str]] = {
+        "in lower case": str.lower,
+        "in capitals": str.upper,
+        "with a typo in every fifth word": lambda word: (
+            mistype(word, rng) if rng.random() < 0.2 else word
+        ),
+    }
+    for name, change in changes.items():
+        sets[f"PUD, first 500, {name}"] = [list(map(change, each)) for each in sentences], tags
+    return sets
+
+
+def entity_f1(tag: Tag, data: Sentences) -> float:
+    kept = (
+        [[t if t[2:] in TYPES else "O" for t in row] for row in each]
+        for each in (data[1], tag(data[0]))
+    )
+    return 100 * bubs.span_f1(*kept)
+
+
+def raw_text_f1(tagger: bubs.Tagger, corpora: Corpora) -> float:
+    """Score on all of PUD's untokenized sentences, by where spans lie among visible characters."""
+    (path,) = corpora.folder.glob("eval/*/en_pud-ud-test.iob2")
+    lines = path.read_text("utf-8").split("\n")
+    texts = [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
+    correct = total = 0
+    for text, spans, tokens, tags in zip(
+        texts, tagger.tag_texts(texts), *bubs.read_conll(path), strict=True
+    ):
+        ends = np.cumsum([0, *(len("".join(token.split())) for token in tokens)])
+        gold = {
+            (ends[at], ends[to], kind)
+            for at, to, kind in TagScheme.of(tags).spans(tags)
+            if kind in TYPES
+        }
+        visible = np.cumsum([0, *(not each.isspace() for each in text)])
+        found = {
+            (visible[each.start], visible[each.end], each.label)
+            for each in spans
+            if each.label in TYPES
+        }
+        correct, total = correct + len(gold & found), total + len(gold) + len(found)
+    return 200 * correct / total
+
+
+@click.command(help=__doc__)
+@click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--spacy", default="en_core_web_sm", help="spaCy's model, by name or as a folder.")
+@click.option("--only", multiple=True, type=click.Choice(["bubs", "spaCy", "teacher"]))
+def main(corpora: Path, spacy: str, only: tuple[str, ...]) -> None:
+    source, only = Corpora(corpora), only or ("bubs", "spaCy", "teacher")
+    systems: dict[str, tuple[Tag, Tag | None]] = {}
+    for compute_type in ("int8", "float32") if "bubs" in only else ():
+        ner, pos = (
+            bubs.Tagger.load(name, compute_type=compute_type) for name in ("bubs-ner", "bubs-pos")
+        )
+        systems[f"bubs, {compute_type}"] = ner.tag_tokens, pos.tag_tokens
+    systems |= {"spaCy": spacy_taggers(spacy)} if "spaCy" in only else {}
+    systems |= {"teacher": (teacher_tagger(), None)} if "teacher" in only else {}
+    rows = {
+        name: [entity_f1(tag, data) for tag, _ in systems.values()]
+        for name, data in entity_sets(source).items()
+    }
+    rows = {"Mean of the next three": np.mean([rows[name] for name in PARTS], 0).tolist()} | rows
+    if "bubs" in only:
+        rows["PUD, whole, as raw text"] = [raw_text_f1(bubs.Tagger.load("bubs-ner"), source)]
+    sentences, tags = source.labelled("en_ewt-ud-test.conllu")
+    rows["Parts of speech, EWT test, accuracy"] = [
+        100 * bubs.span_f1(tags, tag(sentences)) for _, tag in systems.values() if tag
+    ]
+    click.echo(f"| data | {' | '.join(systems)} |\n|---|{'--:|' * len(systems)}")
+    for name, scores in rows.items():
+        cells = [f"{score:.2f}" for score in scores] + [""] * (len(systems) - len(scores))
+        click.echo(f"| {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The recipe of bubs-en-small, bubs-ner and bubs-pos. `python -m weights.small --help` runs it."""
