@@ -10,7 +10,7 @@ export TF_CPP_MIN_LOG_LEVEL ?= 2
 # Installing compiles nothing, so each module's bytecode must be kept from its first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch lint fuzz
+.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch lint docs fuzz
 
 demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
@@ -27,24 +27,35 @@ environments: $(VENV)/.test $(DEV)/.installed $(OLDEST)/.installed $(NODE)
 # The longest come first, so that two jobs end at about the same time.
 test-all: test test-oldest test-live test-jax test-torch
 
-# It leaves out the slowest pages and runs, which train at length what other tests train briefly.
+# These three run only what can differ with the libraries' releases, or with the backend.
 test-oldest: $(OLDEST)/.installed
-	$(OLDEST)/bin/python -m pytest -k "not (tagging.md or deployment.md \
-	  or test_a_tagger_in_keras or train_at_once_at_full_size)"
+	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or test_training or manual or examples \
+	  or test_runs or corpora or saved_model)" --ignore tests/engine --ignore tests/test_limits.py
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live
 
+ON_EVERY_BACKEND := tests/tagging/test_training.py::test_a_callback_can_set_the_rate_and_stop_the_run \
+  $(addprefix tests/pretraining/test_training.py::test_, a_model_learns_its_text_and_its_alphabet \
+  gradients_equal_finite_differences a_run_that_fails_keeps_its_checkpoint_and_resumes)
 # With models this small, JAX would spend most of its time on optimizing them.
 test-jax test-torch: test-%: $(DEV)/.installed
-	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest -k "not fresh_process" \
-	  tests/layers tests/tagging/test_training.py tests/pretraining/test_training.py
+	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest \
+	  -k "not (fresh_process or agree or brute_force or byte_pair or test_encoder)" \
+	  tests/layers tests/tagging/test_from_keras.py $(ON_EVERY_BACKEND)
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
 	$(DEV)/bin/lint-imports
+
+# The site has the pages where the repository has them, so that their links hold in both.
+docs: $(DEV)/.installed
+	rm -rf build/manual && mkdir -p build/manual
+	git ls-files README.md CONTRIBUTING.md LICENSE docs examples 'weights/*.md' \
+	  | tar --create --files-from=- | tar --extract --directory=build/manual
+	$(DEV)/bin/mkdocs build --strict
 
 # The kernels are built anew, with the sanitizers, in a copy of the package. This needs clang.
 FUZZ_SECONDS ?= 60

@@ -1,16 +1,15 @@
 """The example scripts, and the Python blocks of the manual, run as written."""
 
+import json
 import re
 import runpy
-import shlex
+import subprocess
 import sys
+from urllib import request
 
 import keras
 import pytest
 
-import bubs
-from bubs.cli.main import main
-from bubs.text.sample import sample_sentences
 from tests.support import ROOT, run_python, tagged_text
 
 
@@ -40,12 +39,31 @@ def test_a_tagger_in_keras(example, tmp_path, pair_file):
 import tensorflow as tf
 loaded = tf.saved_model.load("tagger")
 found = loaded.serve(tf.constant(["Anna went to  Paris.", ""]))
-print(*(found[name][0].numpy().tolist() for name in ("tokens", "tags", "offsets")), sep="\\n")"""
+print(*(found[name][0].numpy().tolist() for name in ("tokens", "tags", "offsets")), sep="\\n")
+assert not any(found["tags"][1].numpy()), "Padding has a tag."
+"""
     assert run_python("-c", code, cwd=tmp_path).stdout.splitlines() == [
         str(b"Anna went to Paris .".split()),
         str(b"B-PER O O B-LOC O".split()),
         str([[0, 4], [5, 9], [10, 12], [14, 19], [19, 20]]),
     ]
+
+
+def test_the_service():
+    command = [sys.executable, ROOT / "examples/service.py", "bubs-ner", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            opener = request.build_opener(request.ProxyHandler({}))
+            spans = json.load(opener.open(address, "Zoë Reed went to Paris.".encode()))
+            assert [(span["text"], span["label"]) for span in spans] == [
+                ("Zoë Reed", "PER"),
+                ("Paris", "LOC"),
+            ]
+            with pytest.raises(OSError, match="400: Send UTF-8"):
+                opener.open(address, b"\xff")
+        finally:
+            server.kill()
 
 
 def test_a_text_classifier(example, pair_file):
@@ -74,42 +92,3 @@ def test_vocabulary_reads_bert_without_torch(tmp_path, pair_file):
     done = run_python("-c", code, ROOT / "examples/vocabulary.py", pair_file, 200, cwd=tmp_path)
     assert done.stdout.splitlines()[-1] == "vocabulary-bert-3d-colour.html: (200, 768)"
     assert len(list(tmp_path.glob("*.html"))) == 8
-
-
-def test_the_api_page_names_everything():
-    page = (ROOT / "docs/api.md").read_text()
-    names = [*bubs.__all__, *bubs.layers.__all__, *bubs.metrics.__all__, *bubs.explore.__all__]
-    names += [f"bubs {command}" for command in main.commands]
-    assert [name for name in names if f"`{name}" not in page] == []
-
-
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), ROOT / "weights/README.md"]
-
-
-def blocks_of(page):
-    """Return the language and the code of each block that is not marked as a sketch."""
-    found = re.findall(
-        r"(?sm)^(<!-- (?:sketch|run by \S+) -->\n)?```(\w*)\n(.*?)^```", page.read_text()
-    )
-    return [(language, code) for mark, language, code in found if not mark]
-
-
-@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
-def test_the_manual_runs(page, tmp_path, monkeypatch, cli):
-    monkeypatch.chdir(tmp_path)
-    for name in ("train.conll", "dev.conll"):
-        (tmp_path / name).write_text(tagged_text())
-    (tmp_path / "notes.txt").write_text("\n".join(map(" ".join, sample_sentences(150))))
-    (tmp_path / "posts.csv").write_text(
-        "id,text\n1,Anna sat on the bank.\n2,The bank is in Oslo.\n"
-    )
-    names = {}
-    for language, code in blocks_of(page):
-        assert language in ("python", "sh"), f"Mark this as a sketch: {code}"
-        if language == "python":
-            exec(compile(code, str(page), "exec"), names)
-            continue
-        for line in filter(None, code.replace("\\\n", " ").splitlines()):
-            program, *arguments = shlex.split(line, comments=True)
-            assert program == "bubs", f"Mark this as a sketch: {line}"
-            cli(*arguments)

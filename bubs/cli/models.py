@@ -115,7 +115,9 @@ def convert(
     elif kind == "flair":
         language_model.save_flair(output)
     elif kind == "onnx":
-        click.echo(export_onnx(loaded, output, compute_type))
+        only_reference = [loaded]  # So that the export can free the weights before its check.
+        del loaded
+        click.echo(export_onnx(only_reference.pop(), output, compute_type))
     else:
         os.environ["KERAS_BACKEND"] = "tensorflow"
         click.echo(export_saved_model(loaded, output))

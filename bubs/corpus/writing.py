@@ -70,7 +70,7 @@ def _fits_in_memory(size: float) -> bool:
     """Ask for the memory, which takes none until it is written to."""
     try:
         np.empty(int(size), np.uint8)
-    except MemoryError:
+    except (MemoryError, ValueError):
         return False
     return True
 

@@ -10,8 +10,7 @@ from bubs.engine.embedder import Embedder
 from bubs.engine.verification import TOLERANCE, agreement
 from bubs.errors import BubsError
 from bubs.models.records import LanguageModel
-from bubs.models.tagger import Embedding, TaggerModel, character_models
-from bubs.tagging.tagger import Tagger
+from bubs.models.tagger import Embedding, character_models
 from bubs.tagging.texts import Prediction
 from bubs.text.sample import sample_sentences
 
@@ -48,13 +47,11 @@ def compare_vectors(
     return _required(cosine >= MIN_MEAN_COSINE, report, f"a mean cosine of {MIN_MEAN_COSINE}")
 
 
-def compare_tags(
-    tagger: TaggerModel, sentences: list[list[str]], found: list[Prediction], compute_type: str
-) -> str:
-    """Return the difference from `Tagger` in words, or raise if it is too large."""
+def compare_tags(expected: list[Prediction], found: list[Prediction], compute_type: str) -> str:
+    """Return the difference from `Tagger`'s results in words, or raise if it is too large."""
     (tags, scores), (wanted_tags, wanted_scores) = (
         [np.array(list(chain(*side))) for side in zip(*predictions, strict=True)]
-        for predictions in (found, Tagger(tagger).predict(sentences))
+        for predictions in (found, expected)
     )
     equal, difference = (tags == wanted_tags).mean(), np.abs(scores - wanted_scores).max()
     report = (

@@ -11,6 +11,7 @@ from bubs.errors import BubsError
 from bubs.export.comparison import compare_tags, trial_sentences
 from bubs.layers._convert.heads import keras_tagger
 from bubs.models.tagger import TaggerModel, refuse_pooled
+from bubs.tagging.tagger import Tagger
 from bubs.text.tokens import tokenize
 
 
@@ -67,4 +68,5 @@ def check_served_tagger(tagger: TaggerModel, loaded: Any) -> str:
         if found[name] != wanted:
             raise BubsError(f"The export gives other {name} than bubs, so nothing was written.")
     prediction = [tag.decode() for tag in found["tags"]], found["scores"]
-    return compare_tags(tagger, [list(each.tokens) for each in tokenized], [prediction], "float32")
+    expected = Tagger(tagger).predict(each.tokens for each in tokenized)
+    return compare_tags(expected, [prediction], "float32")

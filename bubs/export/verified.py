@@ -1,5 +1,6 @@
 """Exports that are run, and compared with the engine, before they take their names."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from bubs.export.comparison import compare_tags, compare_vectors, trial_sentence
 from bubs.files import new_folder, replacing
 from bubs.models.records import LanguageModel
 from bubs.models.tagger import TaggerModel
+from bubs.tagging.tagger import Tagger
 
 ONNX_TYPES = ("float32", "int8")
 
@@ -24,8 +26,9 @@ def export_onnx(
         if isinstance(model, TaggerModel):
             write_tagger_onnx(model, temporary, compute_type)
             sentences = trial_sentences(model.embeddings, compute_type)
-            found = onnx_tagger(_session(temporary))(sentences)
-            return compare_tags(model, sentences, found, compute_type)
+            expected = Tagger(model).predict(sentences)
+            del model  # ONNX Runtime holds a table of words twice while it loads.
+            return compare_tags(expected, onnx_tagger(_session(temporary))(sentences), compute_type)
         write_onnx(model, temporary, compute_type)
         sentences = trial_sentences(model.parts, compute_type)
         vectors = run_onnx(_session(temporary), [part.reading for part in model.parts], sentences)
@@ -47,6 +50,7 @@ def export_saved_model(model: LanguageModel | TaggerModel, folder: Path) -> str:
         with tf.device("CPU"):
             if isinstance(model, TaggerModel):
                 write_tagger_saved_model(model, temporary)
+                gc.collect()  # Or the Keras model's tables would stay while the export is loaded.
                 return check_served_tagger(model, tf.saved_model.load(str(temporary)))
             write_saved_model(model, temporary)
             sentences = trial_sentences(model.parts, "float32")

@@ -11,6 +11,7 @@ from bubs.arrays import Floats, Tensor
 from bubs.errors import require_at_least
 from bubs.layers._compat import compiles_loops
 from bubs.layers._ops.crf_math import Chain, Pairwise
+from bubs.layers._ops.sequences import largest
 from bubs.models.tagger import Transitions
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions
 
@@ -207,7 +208,7 @@ class Viterbi(keras.layers.Layer):
         tags = ops.where(chain.is_token, tags, self.padding)
         if not self.return_scores:
             return tags
-        return tags, ops.where(chain.is_token, ops.amax(ops.softmax(best), axis=-1), 0)
+        return tags, ops.where(chain.is_token, largest(ops.softmax(best), axis=-1), 0)
 
     def compute_output_spec(self, outputs: Tensor) -> Any:
         rows, tokens, width, *pairs = outputs.shape

@@ -136,8 +136,9 @@ class ContextualizedEmbedding(keras.layers.Layer):
             for direction, part in zip(DIRECTIONS, custom_weights.pair(), strict=True):
                 sublayers.assign_weights(self._sublayers_of(direction), part)
             if tables:
-                self.word_tables.set_weights([each.table for each in tables])
-            self._model.config["digest"] = digest(self._all_variables())
+                self.word_tables.fill([each.table for each in tables])
+            own = [*self._variables_of("forward"), *self._variables_of("backward")]
+            self._model.config["digest"] = digest([*own, *(each.table for each in tables)])
             self._model.note_sources(None, word_vectors)
 
     @classmethod

@@ -8,6 +8,7 @@ from keras import ops
 from bubs.arrays import Tensor
 from bubs.engine.embedder import POOLINGS
 from bubs.errors import require_one_of
+from bubs.layers._ops.sequences import largest
 
 
 @keras.saving.register_keras_serializable(package="bubs")
@@ -55,8 +56,8 @@ class TokenPooling(keras.layers.Layer):
         counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
         total = counted[:, -1:]
         if self.mode == "max":
-            lowest = ops.amin(vectors, axis=1, keepdims=True)
-            return ops.amax(ops.where(is_token, vectors, lowest), axis=1)
+            lowest = -largest(-vectors, axis=1, keepdims=True)
+            return largest(ops.where(is_token, vectors, lowest), axis=1)
         if self.mode == "ends":
             split = vectors.shape[-1] // 2 if self.forward_dim is None else self.forward_dim
             last = ops.where(ops.equal(counted, total), vectors[..., :split], 0)

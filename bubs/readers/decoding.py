@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, takewhile
 from typing import Any
 
 import chardet
@@ -96,8 +96,11 @@ def _encoding_of(path: Any, first: str) -> str:
     """UTF-8 stands if most lines with accents are valid in it. A pipe shows only the first."""
     sample = [first]
     if os.path.isfile(path) and path is not STANDARD_INPUT:
-        lines = (line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True))
-        sample = list(islice(filterfalse(str.isascii, lines), _LINES_SAMPLED))
+        lines: Iterator[str] = (
+            line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True)
+        )
+        lines = takewhile(lambda line: len(line) <= MAX_LINE_CHARACTERS, lines)
+        sample = list(islice(filterfalse(str.isascii, lines), _LINES_SAMPLED)) or sample
     others = [line[found.start() :][:1000] for line in sample if (found := BAD_BYTE.search(line))]
     is_other = 2 * len(others) >= len(sample)
     return (is_other and _detect("".join(others).encode(errors=_ESCAPE))) or "utf-8"

@@ -36,7 +36,7 @@ def read_json_values(path: PathLike, encoding: str | None) -> Iterator[tuple[str
     pieces = read_lines(path, encoding, in_pieces=True)
     lines = ((number, line.removeprefix("\ufeff")) for number, line in pieces)
     for index, (number, line) in enumerate(each for each in lines if each[1].strip()):
-        if index == 0 and (line.lstrip().startswith("[") or line.strip() == "{"):
+        if index == 0 and (line.lstrip().startswith("[") or line.strip(" ") == "{\n"):
             whole = "".join(chain("\n" * (number - 1), [line], (rest for _, rest in lines)))
             values = _parse(whole, f"{path}: not one JSON array")
             items = values[0] if len(values) == 1 and isinstance(values[0], list) else values

@@ -24,7 +24,7 @@ class TaggerRecipe:
     word_dropout: float = 0.05
     seed: int = 0
     fine_tune: bool = False
-    fine_tune_share: float = 0.5  # Of the head's rate, for the language model.
+    fine_tune_share: float = 0.25  # Of the head's rate, for the language model.
 
     def __post_init__(self) -> None:
         sizes = ("hidden_size", "projection_size", "epochs", "batch_size")

@@ -157,7 +157,7 @@ def check_sentences(sentences: Iterable[Iterable[str]]) -> list[list[str]]:
             if not isinstance(token, str):
                 check_text(token, f"Token {index} of sentence {row}")
     first = list(islice(chain.from_iterable(checked), _TOKENS_SAMPLED))
-    if 2 * sum(" " in token.strip() for token in first) > len(first) + 1:
+    if 2 * sum(" " in token.strip() and len(token) > 5 for token in first) > len(first) + 1:
         warn(
             f"Most tokens are several words, such as {reprlib.repr(max(first, key=len))}. A row is "
             "read as the tokens of one text. For two texts per example, give `encoder.dataset` a "

@@ -102,7 +102,7 @@ def test_the_name_tells_the_format(cli):
     assert json.loads(cli(*TAG, "-").stdout)["text"] == "Go"
     cli(*TAG, "a.iob")
     assert bubs.read_conll("a.iob")[0] == [["Go"]]
-    assert ".jsonl, .conll or .csv" in cli(*TAG, "a.xml", fails=True).stderr
+    assert ".jsonl, .conll, .csv or .html" in cli(*TAG, "a.xml", fails=True).stderr
     assert "not be compressed" in cli(*TAG, "a.gz", "--to", "jsonl", fails=True).stderr
     plot = ["plot", "--model", TAG[1], "--text", "a b c", "-o", "a.png"]
     assert ".html" in cli(*plot, fails=True).stderr

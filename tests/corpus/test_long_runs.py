@@ -135,7 +135,8 @@ def test_a_npz_that_would_not_fit_in_memory_is_refused_before_the_work(embed, mo
 
 
 def test_a_run_of_an_earlier_release_goes_on_with_its_own_sentences(embed):
-    arguments = "--text", "Apple Inc. said so.", "-o", "out", "--shard-size", 1
+    Path("in.txt").write_text("Apple Inc. said so.")
+    arguments = "-o", "out", "--shard-size", 1
     embed(*arguments)
     assert bubs.read_vectors("out").tokens.tolist() == ["Apple", "Inc.", "said", "so", "."]
     manifest = json.loads(Path("out/manifest.json").read_text())

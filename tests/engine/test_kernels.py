@@ -10,7 +10,7 @@ import pytest
 
 import bubs
 from bubs.engine import _native, reference
-from bubs.engine.gradients import LstmPass
+from bubs.engine.gradients import RecurrentPass
 from bubs.engine.kernels import COMPUTE_TYPES, multiply
 from bubs.engine.verification import agreement, reference_vectors
 from bubs.models.parts import Linear, Recurrent
@@ -188,7 +188,7 @@ def test_every_variant_gives_the_gradients_of_small_differences(variant, units):
         rng.normal(size=(sum(lengths), width)).astype(np.float32) for width in (6, units, 6)
     )
     ahead, behind, here = (
-        LstmPass(layer, inputs + step * nudge, lengths, False, 2) for step in (0.01, -0.01, 0)
+        RecurrentPass(layer, inputs + step * nudge, lengths, False, 2) for step in (0.01, -0.01, 0)
     )
     expected = (upstream * (ahead.outputs - behind.outputs)).sum() / 0.02
     assert (here.backward(upstream)[0] * nudge).sum() == pytest.approx(expected, abs=5e-3)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bubs
-from bubs.export import checks
+from bubs.export import comparison
 from bubs.text.sample import sample_sentences
 from tests.support import ROOT, assert_close, flair_file, run_python
 
@@ -64,7 +64,7 @@ def test_a_folder_in_use_is_left_alone(cli, tmp_path, pair_file):
 
 @pytest.mark.live
 def test_an_export_that_differs_is_not_kept(cli, tmp_path, pair_file, monkeypatch):
-    monkeypatch.setattr(checks, "TOLERANCE", -1)
+    monkeypatch.setattr(comparison, "TOLERANCE", -1)
     done = cli("convert", pair_file, "--to", "onnx", "-o", tmp_path / "model.onnx", fails=True)
     assert "nothing was written" in done.stderr
     assert not list(tmp_path.iterdir())

@@ -4,13 +4,16 @@ import json
 import re
 import subprocess
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import bubs
-from bubs.export import checks
+from bubs.export import comparison
 from bubs.export.verified import export_onnx
+from bubs.models.tagger import write_tagger
+from bubs.models.word_vectors import WordVectors
 from tests.flair_settings import (
     LIVE_TAGGERS,
     SETTINGS,
@@ -29,6 +32,7 @@ signatures = tf.saved_model.load("served").signatures
 padded = tf.ragged.constant(sentences).to_tensor()
 results = [signatures["serving_default"](texts=tf.constant(texts))]
 results += [signatures["tag_tokens"](tokens=padded)]
+assert not len(signatures["serving_default"](texts=tf.constant([], tf.string))["tags"])
 lists = [{name: each.numpy().tolist() for name, each in result.items()} for result in results]
 json.dump(lists, open("found.json", "w"), default=bytes.decode)
 """
@@ -101,7 +105,7 @@ def test_int8_reports_its_error(cli, tmp_path):
     path, output = STORED / "tagger-v1.npz", tmp_path / "model.onnx"
     report = cli("convert", path, "--to", "onnx", "--compute-type", "int8", "-o", output).stdout
     tagger = load_tagger(path)
-    sentences = checks.check_sentences(tagger.model.embeddings, "int8")
+    sentences = comparison.trial_sentences(tagger.model.embeddings, "int8")
     predict = onnx_tagger(onnxruntime.InferenceSession(str(output)))
     found, expected = (
         np.concatenate([tags for tags, _ in each(sentences)]) for each in (predict, tagger.predict)
@@ -117,7 +121,7 @@ def test_int8_reports_its_error(cli, tmp_path):
     [("float32", "TOLERANCE", -1), ("int8", "MIN_EQUAL_TAGS", 2)],
 )
 def test_a_tagger_that_differs_is_not_kept(compute_type, limit, value, tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, limit, value)
+    monkeypatch.setattr(comparison, limit, value)
     with pytest.raises(bubs.BubsError, match="nothing was written"):
         export_onnx(load_tagger(STORED / "tagger-v1.npz").model, tmp_path / "a.onnx", compute_type)
     assert not list(tmp_path.iterdir())
@@ -166,6 +170,28 @@ def test_a_classifier_is_exported_without_its_head_and_says_so(cli, tmp_path):
     assert "Only the embedding is exported" in done.stderr
 
 
-def test_a_keras_file_is_no_tagger():
+def test_a_keras_file_of_another_design_is_no_tagger():
     with pytest.raises(bubs.BubsError, match=r"keras\.models\.load_model"):
         bubs.Tagger.load(STORED / "layers-v1.keras")
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("kind", ["onnx", "savedmodel"])
+def test_an_export_takes_under_three_times_the_taggers_size(kind, tmp_path):
+    model = bubs.Tagger.load(STORED / "tagger-v1.npz").model
+    code = """import sys
+from bubs.cli.main import main
+import onnxruntime, keras
+def memory(name): return 1024 * int(open("/proc/self/status").read().split(name)[1].split()[0])
+before = memory("VmRSS:")
+main(["convert", "large.npz", "--to", sys.argv[1], "-o", "out"], standalone_mode=False)
+print(memory("VmHWM:") - before)"""
+    words = WordVectors({"Zoë": 0}, np.ones((100_000, 1000), np.float32))
+    columns = np.append(np.arange(sum(each.dim for each in model.embeddings)), [-1] * words.dim)
+    large = replace(
+        model, embeddings=(*model.embeddings, words), head=model.head.for_other_columns(columns)
+    )
+    write_tagger(large, tmp_path / "large.npz")
+    assert (
+        int(run_python("-c", code, kind, cwd=tmp_path).stdout.split()[-1]) < 3 * words.table.nbytes
+    )

@@ -36,7 +36,8 @@ def extract_tagger(model: Any, tags: Sequence[str] | None) -> tuple[TaggerModel,
     """Return the tagger and the model's embedding layer, or name a layer that does not fit."""
     if not isinstance(model, keras.Model) or len(getattr(model, "outputs", None) or ()) != 1:
         raise ModelFileError(
-            "A tagger is made from a functional or sequential model with one output."
+            "A tagger is made from a functional or sequential model with one output. Open any "
+            "other with keras.models.load_model, and use bubs.to_spans."
         )
     embedding, *rest = [each for each in _steps(model) if not isinstance(each, _IDLE)] or [model]
     if not isinstance(embedding, ContextualizedEmbedding):

@@ -69,10 +69,11 @@ def describe(model: LanguageModel, words: Sequence[StaticVectors]) -> dict[str, 
 
 
 def digest(variables: Iterable[Any]) -> str:
-    """Return a hash of the values that some variables hold now."""
+    """Return a hash of the values that some variables or arrays hold now."""
     found = hashlib.sha256()
     for variable in variables:
-        found.update(np.ascontiguousarray(variable.numpy(), "<f4").data)
+        values = variable if isinstance(variable, np.ndarray) else variable.numpy()
+        found.update(np.ascontiguousarray(values, "<f4").data)
     return found.hexdigest()[:16]
 
 

@@ -9,10 +9,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from bubs.arrays import Tensor
+from bubs.arrays import Floats, Tensor
 from bubs.models.byte_pairs import BytePairVectors
 from bubs.models.tagger import StaticVectors
 from bubs.models.word_vectors import WordVectors
+
+_ROWS_AT_ONCE = 4096
 
 
 class WordTables(keras.layers.Layer):
@@ -28,6 +30,21 @@ class WordTables(keras.layers.Layer):
             index for index, each in enumerate(tables) for _ in range(count_look_ups(each))
         )
         self.built = True
+
+    def fill(self, arrays: Sequence[Floats]) -> None:
+        """Like `set_weights`, which on TensorFlow would hold each table twice more."""
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+        if keras.backend.backend() != "tensorflow" or tf.distribute.has_strategy():
+            self.set_weights(arrays)
+            return
+        for variable, array in zip(self.tables, arrays, strict=True):
+            for start in range(0, len(array), _ROWS_AT_ONCE):
+                rows = tf.cast(array[start : start + _ROWS_AT_ONCE], variable.dtype)
+                place = {"begin": [start], "end": [start + len(rows)], "strides": [1]}
+                tf.raw_ops.ResourceStridedSliceAssign(
+                    ref=variable.value.handle, value=rows, **place
+                )
 
     def call(self, rows: Tensor) -> Tensor:
         vectors = [

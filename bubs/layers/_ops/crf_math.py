@@ -7,7 +7,7 @@ from keras import ops
 
 from bubs.arrays import Tensor
 from bubs.layers._ops.assertions import refused
-from bubs.layers._ops.sequences import scan, take_from_rows, tokens_first
+from bubs.layers._ops.sequences import largest, scan, take_from_rows, tokens_first
 
 # With more tags, a step's sum is a matrix product, which keeps nothing of the size tags².
 # Its one inexactness: a path that is over 80 nats behind at some token counts as only 80 behind.
@@ -61,7 +61,7 @@ class Chain(NamedTuple):
 
         def forward(scores: Tensor, arriving: Tensor) -> tuple[Tensor, Tensor]:
             best = _centred(scores + arriving)
-            return best, ops.amax(best[:, :, None] + self.pairs, axis=1)
+            return best, largest(best[:, :, None] + self.pairs, axis=1)
 
         def backward(best: Tensor, leaving: Tensor) -> tuple[Tensor, Tensor]:
             chosen = ops.argmax(best + leaving, axis=-1)
@@ -73,7 +73,7 @@ class Chain(NamedTuple):
 
     def _ahead(self) -> Tensor:
         """Return the log of the sum over all paths from each tag on, less a constant per token."""
-        peaks = ops.stop_gradient(ops.amax(self.pairs, axis=1))
+        peaks = ops.stop_gradient(largest(self.pairs, axis=1))
         weights = ops.exp(ops.transpose(self.pairs) - peaks)
 
         def step(scores: Tensor, leaving: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,7 +111,7 @@ class Pairwise(NamedTuple):
 
         def backward(step: Tensor, ahead: Tensor) -> tuple[Tensor, Tensor]:
             totals = ops.reshape(step, (-1, count, count)) + ahead[:, None]
-            return ahead, _centred(ops.amax(totals, axis=-1))
+            return ahead, _centred(largest(totals, axis=-1))
 
         def forward(both: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
             step = ops.reshape(both[:, count:], (-1, count, count))
@@ -146,8 +146,7 @@ def _losses(
 
 
 def _centred(scores: Tensor) -> Tensor:
-    """Here and elsewhere `amax`, since Keras's `max` refuses a batch of no rows."""
-    return scores - ops.stop_gradient(ops.amax(scores, axis=-1, keepdims=True))
+    return scores - ops.stop_gradient(largest(scores, axis=-1, keepdims=True))
 
 
 def _chosen(totals: Tensor) -> Tensor:

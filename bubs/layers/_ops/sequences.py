@@ -18,6 +18,13 @@ def take_from_rows(values: Tensor, places: Tensor) -> Tensor:
     return ops.take(ops.reshape(values, (rows * steps, *values.shape[2:])), firsts + places, axis=0)
 
 
+def largest(values: Tensor, axis: int, keepdims: bool = False) -> Tensor:
+    """`ops.max`, which as it stands refuses a batch of no rows on TensorFlow and on torch."""
+    if keras.backend.backend() == "tensorflow":
+        return ops.max(values, axis, keepdims, initial=float("-inf"))
+    return ops.amax(values, axis, keepdims)
+
+
 def tokens_first(is_token: Tensor) -> tuple[Tensor, Tensor]:
     """Return the order that puts each row's tokens before its padding, and its inverse."""
     counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
