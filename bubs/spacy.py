@@ -1,5 +1,6 @@
 """The spaCy component `"bubs"`. spaCy finds it by itself, so there is nothing to import."""
 
+import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -128,6 +129,33 @@ class Component:
             Path(path, _FILE), compute_type=self._compute_type, threads=self._threads
         )
         return self
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        """Serialize the tagger. `nlp.to_bytes` calls this.
+
+        Args:
+            exclude: Ignored.
+
+        Returns:
+            What its file would hold.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            self.to_disk(Path(folder))
+            return Path(folder, _FILE).read_bytes()
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> "Component":
+        """Open a serialized tagger. `nlp.from_bytes` calls this.
+
+        Args:
+            data: What `to_bytes` returned.
+            exclude: Ignored.
+
+        Returns:
+            The component itself.
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, _FILE).write_bytes(data)
+            return self.from_disk(Path(folder))
 
     def _sentences(self, doc: Any) -> list[list[Any]]:
         if doc.has_annotation("SENT_START"):

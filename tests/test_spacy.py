@@ -37,6 +37,8 @@ def test_a_saved_pipeline_needs_no_other_file(tmp_path):
     nlp.to_disk(tmp_path / "pipeline")
     (tmp_path / "own.npz").unlink()
     assert spacy.load(tmp_path / "pipeline")(TEXTS[0]).to_json() == nlp(TEXTS[0]).to_json()
+    copy = type(nlp).from_config(nlp.config).from_bytes(nlp.to_bytes())
+    assert copy(TEXTS[0]).to_json() == nlp(TEXTS[0]).to_json()
 
 
 def test_the_manuals_example(capsys):

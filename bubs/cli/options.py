@@ -27,6 +27,8 @@ Command: TypeAlias = Callable[..., None]
 
 
 def _comma_separated(_context: Any, _option: Any, names: str | None) -> list[str] | None:
+    if names and names.startswith(("['", '["')):
+        raise click.BadParameter("Leave out the brackets and quotes, as in O,B-PER,I-PER.")
     return None if names is None else [name.strip() for name in names.split(",")]
 
 

@@ -137,8 +137,8 @@ class _Reader:
                 continue
             if pair is None:
                 raise InputFileError(
-                    f"{self._path}, line {row.number}: {len(row.cells)} columns, and no token and "
-                    f"tag where the other rows, of {self._width}, have them."
+                    f"{self._path}, line {row.number}: cannot find the token and the tag. It has "
+                    f"{len(row.cells)} column(s), and most lines have {self._width}."
                 )
             pairs.append(pair)
         if len(pairs) > _LONG_SENTENCE:

@@ -1,5 +1,6 @@
 """Spans given as character offsets, as labelling tools write them, turned into tagged sentences."""
 
+import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
@@ -8,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bubs.errors import InputFileError, warn
+from bubs.tagging.adapters.settings import Settings
 from bubs.text.tokens import TokenizedText, tokenize
 
 # Prodigy and `bubs tag` write the first. doccano has used each of the others.
 _SPAN_FIELDS = ("spans", "label", "labels", "entities", "annotations", "ents")
-_LIKE_SPAN_FIELDS = ("span", "label", "entity", "entitie", "ent", "annotation")
+_SPAN_WORDS = (*_SPAN_FIELDS, "entity", "ent")
 _EXAMPLE = '{"text": "Anna left.", "spans": [[0, 4, "PER"]]}'
 _FAULTS_SHOWN = 20
 
@@ -26,7 +28,7 @@ class _Annotation(NamedTuple):
 
 
 def tag_annotated(
-    records: Iterable[tuple[str, Any]], tokenizer: str, split: str
+    records: Iterable[tuple[str, Any]], settings: Settings
 ) -> tuple[list[list[str]], list[list[str]]]:
     """Return the sentences and BIO tags of `(place, record)` pairs. Report what cannot be used."""
     sentences: list[list[str]] = []
@@ -37,16 +39,21 @@ def tag_annotated(
     for place, record in records:
         first_place = first_place or place
         text, annotations = _parse(record, place)
+        annotations = [
+            each._replace(label=label)
+            for each in annotations
+            if (label := settings.named([each.label], place)[0]) != "O"  # It marks no span.
+        ]
         has_spans = has_spans or any(name in record for name in _SPAN_FIELDS)
         if record.get("answer") in ("reject", "ignore"):
             refused.append(place)
             continue
         if not any(name in record for name in _SPAN_FIELDS):
-            unread = [name for name in record if f"{name}".lower().rstrip("s") in _LIKE_SPAN_FIELDS]
+            unread = [name for name in record if _is_like_span_field(f"{name}")]
             faults += [f'{place}: {name!r} is not read. Call it "spans".' for name in unread]
         tokenized = record.get("tokens")
         if not isinstance(tokenized, TokenizedText):
-            tokenized = tokenize(text, tokenizer, split=split)
+            tokenized = tokenize(text, settings.tokenizer, split=settings.split)
         placed = _Placed(text, tokenized, annotations)
         if placed.faults and max(text, default="") > "\uffff":
             # A browser counts an emoji as two characters, and so do doccano's offsets.
@@ -68,7 +75,16 @@ def tag_annotated(
     if not places["O"] and places["B"] > 9 * places["I"]:
         # Nearly every token is a span by itself, which is how `bubs tag` writes parts of speech.
         tags = [[tag[2:] for tag in row] for row in tags]
+    if doubled := {tag[2:] for row in tags for tag in row if tag[:4] in ("B-B-", "B-I-")}:
+        warn(
+            f"The label {min(doubled)!r} has a prefix, which is taken as part of its type. "
+            "Give one span for all of a name's tokens, with the type alone."
+        )
     return sentences, tags
+
+
+def _is_like_span_field(name: str) -> bool:
+    return bool(difflib.get_close_matches(name.lower(), _SPAN_WORDS, 1, 0.85))
 
 
 class _Placed:
@@ -130,6 +146,11 @@ def _parse(record: Any, place: str) -> tuple[str, list[_Annotation]]:
     if not isinstance(text, str):
         raise InputFileError(f"{place}: expected a text and its spans, as in {_EXAMPLE}.")
     spans: Any = next(filter(None, (_listed(record.get(name)) for name in _SPAN_FIELDS)), [])
+    if isinstance(spans, Mapping):
+        raise InputFileError(
+            f"{place}: its spans are in groups, as `bubs tag --also` writes them. Expected one "
+            f"list of spans, as in {_EXAMPLE}."
+        )
     if not isinstance(spans, list | tuple):
         raise InputFileError(f"{place}: expected a list of spans, as in {_EXAMPLE}.")
     kept = (s for s in spans if not isinstance(s, Mapping) or s.get("answer", "accept") == "accept")

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bubs.errors import TrainingError, require_one_of
+from bubs.errors import TrainingError, require_one_of, warn
 from bubs.files import PathLike
 from bubs.tagging.adapters.files import read_paths
 from bubs.tagging.adapters.objects import is_record, read_objects
@@ -33,6 +33,9 @@ class TaggedReader(Settings):
     def __post_init__(self) -> None:
         require_one_of(TOKENIZERS, tokenizer=self.tokenizer)
         require_one_of(SPLITS, split=self.split)
+        names = self.tag_names
+        if isinstance(names, str) or (isinstance(names, Mapping) and 0 not in names):
+            raise TypeError("tag_names must list the names in order, as in ['O', 'B-PER'].")
 
     def read(self, data: Tagged, role: str) -> Sentences:
         """Return the sentences and tags of files, folders, records or a pair, checked."""
@@ -53,7 +56,10 @@ class TaggedReader(Settings):
             )
         elif self.tag_names is not None:
             items[1] = [self.named(row, f"The {role} data") for row in items[1]]
-        return _checked(items[0], items[1], role)
+        sentences, tags = _checked(items[0], items[1], role)
+        if role == "training" and set(chain(*tags)) == {"O"}:
+            warn("The training data has no spans: every tag is O.")
+        return sentences, tags
 
 
 def tokenizer_for(sentences: list[list[str]]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bubs.engine.kernels import is_native
-from bubs.errors import ModelFileError, ModelNotFoundError, require_one_of
+from bubs.errors import ModelFileError, ModelNotFoundError, require_one_of, warn
 from bubs.files import PathLike
 from bubs.models.archive import is_archive
 from bubs.models.flair.tagger import read_flair_tagger
@@ -40,6 +40,8 @@ def load_tagger(source: PathLike, tags: Sequence[str] | None = None) -> TaggerMo
         )
     if path.suffix == ".keras":
         return tagger_in_keras(path, tags)
+    if tags:
+        warn(f"{source} names its own tags, so `tags=` is ignored. It is for a .keras file.")
     with reading_model(source, "a tagger"):
         model = read_tagger(path) if is_archive(path) else read_flair_tagger(path, str(source))
         check_parts(character_models(model.embeddings))

@@ -43,7 +43,7 @@ def test_columns_can_be_chosen(tmp_path):
 
 
 def test_a_ragged_line_is_named(tmp_path):
-    with pytest.raises(ValueError, match=r"data\.conll, line 4: 1 columns"):
+    with pytest.raises(ValueError, match=r"data\.conll, line 4: .* has 1 column"):
         read(tmp_path, "a O\n\nb O\nc\n")
 
 

@@ -232,3 +232,54 @@ def test_what_is_not_read_names_the_file_and_the_way_out(tmp_path, name, content
     (tmp_path / name).write_text(content)
     with pytest.raises(bubs.BubsError, match=f"{name}.*{message}"):
         TaggedReader().read(tmp_path / name, "test")
+
+
+def test_a_span_labelled_o_is_no_span():
+    record = {"text": "Anna Tom left", "spans": [[0, 4, "PER"], [5, 8, "PER"], [9, 13, "O"]]}
+    assert TaggedReader().read([record], "test")[1] == [["B-PER", "B-PER", "O"]]
+
+
+def test_labels_that_are_numbers_take_their_names():
+    record = {"text": "Anna ran", "spans": [[0, 4, 1]]}
+    assert TaggedReader(tag_names=["LOC", "PER"]).read([record], "test")[1] == [["B-PER", "O"]]
+
+
+@pytest.mark.parametrize("names", ["O,B-PER", {"O": 0, "B-PER": 1}])
+def test_names_must_be_in_order(names):
+    with pytest.raises(TypeError, match="list the names in order"):
+        bubs.Tagger.train(ROWS, tag_names=names)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([*TUPLES, ("Bob ran", {"entites": [(0, 3, "PER")]})], "'entites' is not read"),
+        ([{"text": "In New York", "spans": [[3, 6, "B-LOC"], [7, 11, "I-LOC"]]}], "has a prefix"),
+        ([{"text": "Fine.", "sentiment": "good", "annotation_id": 1}], "has no spans"),
+        ("Anna 1\nleft 0\n\nTom 1\nran 0\n", "has numbers as its tags"),
+    ],
+)
+def test_what_would_train_the_wrong_thing_gets_a_warning(tmp_path, data, message):
+    if isinstance(data, str):
+        (path := tmp_path / "data.conll").write_text(data)
+        data = path
+    with pytest.warns(bubs.BubsWarning, match=message):
+        TaggedReader().read(data, "training")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "word,tag\nAnna,B-PER\nran,O\n", "'word,tag'. A table needs .* sentence_id"),
+        ("a.jsonl", '{"text": "A", "spans": {"ner": []}}', "--also"),
+    ],
+)
+def test_a_near_miss_is_told_what_it_lacks(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(bubs.BubsError, match=message):
+        TaggedReader().read(tmp_path / name, "test")
+
+
+def test_the_tokens_are_not_their_own_tags():
+    with pytest.raises(bubs.BubsError, match="has its tokens under 'Word'"):
+        TaggedReader(tag_column="Word").read(TOKEN_ROWS, "test")

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from bubs.errors import InputFileError, needs_extra, warn
@@ -14,7 +14,7 @@ from bubs.readers.sources import files_in, format_named, may_be_text, rereadable
 from bubs.readers.tables import read_table
 from bubs.tagging.adapters.brat import from_brat
 from bubs.tagging.adapters.objects import read_records
-from bubs.tagging.adapters.settings import Sentences, Settings
+from bubs.tagging.adapters.settings import NUMBER, Sentences, Settings
 from bubs.tagging.adapters.spacy_docs import read_doc_bin
 from bubs.tagging.adapters.tables import SENTENCE_NAME, TOKEN_NAME, read_rows
 
@@ -91,7 +91,17 @@ def _read_file(path: Path, settings: Settings) -> Sentences:
     numbers = {
         key: header.index(each) if isinstance(each, str) else each for key, each in columns.items()
     }
-    sentences, tags = read_conll(path, encoding=settings.encoding, **numbers)
+    try:
+        sentences, tags = read_conll(path, encoding=settings.encoding, **numbers)
+    except InputFileError as error:
+        if not is_table or "\t" in top[0]:
+            raise
+        raise InputFileError(
+            f"{path} begins with {top[0].strip()!r:.80}. A table needs a row per token, and "
+            "columns such as sentence_id, token and tag. Save whole sentences as JSON lines."
+        ) from error
+    if settings.tag_names is None and any(tags) and all(map(NUMBER.fullmatch, chain(*tags))):
+        warn(f"{path} has numbers as its tags. If they stand for names, pass `tag_names=`.")
     return sentences, [settings.named(row, str(path)) for row in tags]
 
 

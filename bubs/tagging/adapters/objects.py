@@ -64,7 +64,7 @@ def read_records(
         (place, {**each[1], "text": each[0]} if _is_text_and_dict(each) else each)
         for place, each in records
     )
-    return tag_annotated(texts, settings.tokenizer, settings.split)
+    return tag_annotated(texts, settings)
 
 
 def _is_text_and_dict(item: Any) -> bool:

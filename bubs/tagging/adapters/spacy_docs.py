@@ -64,11 +64,13 @@ def from_spacy(records: Sequence[Placed], source: str, field: object) -> Iterato
         raise InputFileError(
             f'{source} has no {field or "doc.ents"}. For parts of speech, pass `tag_column="pos"`.'
         )
-    if unlabelled or groups:
+    if unlabelled:
         warn(
-            f"{source}: left out {unlabelled:,} documents that are not wholly labelled, "
-            f"and {groups:,} spans in doc.spans."
+            f"{source}: left out {unlabelled:,} documents with unlabelled tokens. "
+            "To say that a document has no entities, set doc.ents = []."
         )
+    if groups:
+        warn(f"{source}: left out {groups:,} spans in doc.spans. Only doc.ents is read.")
 
 
 def _tokenized(doc: Mapping[str, Any]) -> TokenizedText:

@@ -43,6 +43,8 @@ def read_rows(
     names = list(map(str, rows[0][1]))
     token = _column(names, settings.token_column, [TOKEN_NAME.pattern, "text"], source, "token")
     tag = _column(names, settings.tag_column, _TAG_NAMES, source, "tag")
+    if tag == token:
+        raise InputFileError(f"{source} has its tokens under {tag!r}. Choose from {names}.")
     if settings.tag_names is None:
         settings = replace(settings, tag_names=features.get(tag))
     marks = [
