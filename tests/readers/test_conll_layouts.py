@@ -160,7 +160,7 @@ def test_propositions_without_their_words_are_refused(tmp_path):
 def test_only_the_chosen_columns_are_required(tmp_path):
     (tmp_path / "a.conll").write_text("Go VB O\nto TO O a b\nRome NNP\nnow RB O\n")
     assert bubs.read_conll(tmp_path / "a.conll", tag_column=1)[1] == [["VB", "TO", "NNP", "RB"]]
-    with pytest.raises(bubs.BubsError, match="line 3: .* has 2 column"):
+    with pytest.raises(bubs.BubsError, match=r"line 3: .* has 2 column"):
         bubs.read_conll(tmp_path / "a.conll", tag_column=2)
 
 

@@ -239,6 +239,11 @@ def test_a_span_labelled_o_is_no_span():
     assert TaggedReader().read([record], "test")[1] == [["B-PER", "B-PER", "O"]]
 
 
+def test_offsets_may_be_whole_numbers_with_a_point():
+    record = {"text": "Anna ran", "spans": [[0.0, 4.0, "PER"]]}
+    assert TaggedReader().read([record], "test")[1] == [["B-PER", "O"]]
+
+
 def test_labels_that_are_numbers_take_their_names():
     record = {"text": "Anna ran", "spans": [[0, 4, 1]]}
     assert TaggedReader(tag_names=["LOC", "PER"]).read([record], "test")[1] == [["B-PER", "O"]]
@@ -272,6 +277,8 @@ def test_what_would_train_the_wrong_thing_gets_a_warning(tmp_path, data, message
     [
         ("a.csv", "word,tag\nAnna,B-PER\nran,O\n", "'word,tag'. A table needs .* sentence_id"),
         ("a.jsonl", '{"text": "A", "spans": {"ner": []}}', "--also"),
+        ("a.csv", "sentence_id,word,tag\n,Anna,B-PER\n,ran,O\n", "first sentence has no mark"),
+        ("a.ANN", "T1\tPER 0 4\tAnna\n", "in lower case"),
     ],
 )
 def test_a_near_miss_is_told_what_it_lacks(tmp_path, name, content, message):

@@ -14,8 +14,9 @@ Step: TypeAlias = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 def take_from_rows(values: Tensor, places: Tensor) -> Tensor:
     """Return `values[row, places[row, index]]`."""
     rows, steps = ops.shape(values)[:2]
-    firsts = ops.arange(0, rows, dtype="int32")[:, None] * steps
-    return ops.take(ops.reshape(values, (rows * steps, *values.shape[2:])), firsts + places, axis=0)
+    flat = ops.arange(0, rows, dtype="int32")[:, None] * steps + places
+    taken = ops.take(ops.reshape(values, (rows * steps, *values.shape[2:])), flat, axis=0)
+    return ops.reshape(taken, (*ops.shape(flat), *values.shape[2:]))  # JAX flattens an empty batch.
 
 
 def largest(values: Tensor, axis: int, keepdims: bool = False) -> Tensor:

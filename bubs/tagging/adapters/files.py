@@ -24,6 +24,7 @@ _WAYS_OUT = {
     ".xmi": "In INCEpTION or WebAnno, export as CoNLL 2002",
     ".arrow": "Open it with datasets.load_from_disk, and pass the Dataset",
     ".zip": "Unpack it, and name the files in it",
+    ".ann": "End the names of brat's files in .ann and .txt, in lower case",
     ".xlsx": "Save it as CSV",
     ".db": "Export it with `prodigy db-out`",
 }

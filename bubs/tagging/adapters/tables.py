@@ -65,6 +65,8 @@ def read_rows(
             # A sentence's mark may stand on its first row only.
             marked = {name: str(row[name]) for name in marks if not _is_blank(row.get(name))}
             is_new, current = current | marked != current or not sentences, current | marked
+            if not current:
+                raise InputFileError(f"{place}: the first sentence has no mark under {marks}.")
             tokens, labels = [tokens], [labels]
         if (
             not _is_list(labels)

@@ -169,6 +169,7 @@ def _parse_span(span: Any, place: str) -> _Annotation:
         has_gap = span.get("has_gap") is True
     if isinstance(fields, list | tuple | np.ndarray) and len(fields) == 3:
         start, end, label = (str(each).strip() if each is not None else "" for each in fields)
+        start, end = start.removesuffix(".0"), end.removesuffix(".0")  # As pandas writes them.
         are_offsets = all(each.isdecimal() and len(each) < 12 for each in (start, end))
         if are_offsets and label and int(start) < int(end):
             return _Annotation(
