@@ -93,7 +93,10 @@ class Differentiable:
                 return call_back(backward, [outputs[1], given[0], *fixed, *given[1:]], specs)
 
             # Left alone, a gradient of this gradient would be zero, and say nothing.
-            return _with_gradient(compute, _refuse_second_order, [upstream, *tensors], len(tensors))
+            given = [upstream, *tensors]
+            if keras.backend.backend() == "torch":  # There Keras takes one output at a time.
+                return [_without_gradient(each, given) for each in compute(*given)]
+            return _with_gradient(compute, _refuse_second_order, given, len(tensors))
 
         specs: list[Spec] = [(shape, "float32"), ((), "int32")]
         return _with_gradient(
@@ -122,6 +125,10 @@ def _with_gradient(
     found: list[Tensor] = keras.tree.flatten(run(*map(ops.convert_to_tensor, tensors)))
     _compat.free_gradient_with_graph(found[0])
     return found
+
+
+def _without_gradient(result: Tensor, sources: Sequence[Tensor]) -> Tensor:
+    return _with_gradient(lambda *_: [result], _refuse_second_order, sources, 1)[0]
 
 
 def _refuse_second_order(*_: Any) -> None:

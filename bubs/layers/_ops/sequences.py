@@ -23,7 +23,9 @@ def largest(values: Tensor, axis: int, keepdims: bool = False) -> Tensor:
     """`ops.max`, which as it stands refuses a batch of no rows on TensorFlow and on torch."""
     if keras.backend.backend() == "tensorflow":
         return ops.max(values, axis, keepdims, initial=float("-inf"))
-    return ops.amax(values, axis, keepdims)
+    if keras.backend.backend() == "torch":
+        return values.amax(axis, keepdims)
+    return ops.max(values, axis, keepdims)
 
 
 def tokens_first(is_token: Tensor) -> tuple[Tensor, Tensor]:
