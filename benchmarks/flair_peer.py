@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from flair.trainers import ModelTrainer
 from benchmarks.batching import in_batches
 from bubs.arrays import Floats
 from bubs.tagging.recipe import TaggerRecipe
+from bubs.tags.schemes import PLAIN, TagScheme
 
 ADAM = {"optimizer": torch.optim.Adam, "learning_rate": TaggerRecipe.learning_rate}
 
@@ -34,17 +36,20 @@ def flair_vectors(
 
 
 def labelled(tokens: list[list[str]], tags: list[list[str]]) -> list[Any]:
-    sentences = list(map(Sentence, tokens))
+    """Return Flair's sentences. It wants entities as spans, and other tags on the tokens."""
+    sentences, scheme = list(map(Sentence, tokens)), TagScheme.of(chain.from_iterable(tags))
     for sentence, row in zip(sentences, tags, strict=True):
-        for token, tag in zip(sentence, row, strict=True):
-            token.add_label("tag", tag)
+        for start, stop, kind in scheme.spans(row):
+            part = sentence[start] if scheme.name == PLAIN else sentence[start:stop]
+            part.add_label("tag", kind)
     return sentences
 
 
 def tag_dictionary(tags: list[list[str]]) -> Any:
-    dictionary = Dictionary(add_unk=True)
-    for tag in sorted({tag for row in tags for tag in row}):
-        dictionary.add_item(tag)
+    dictionary, scheme = Dictionary(add_unk=True), TagScheme.of(chain.from_iterable(tags))
+    dictionary.span_labels = scheme.name != PLAIN
+    for kind in sorted({kind for row in tags for _, _, kind in scheme.spans(row)}):
+        dictionary.add_item(kind)
     return dictionary
 
 
@@ -68,7 +73,8 @@ def train_tagger(folder: Path, train: Any, dev: Any, epochs: int, **options: Any
 
 def flair_tags(tagger: Any, batch_size: int, tokens: list[list[str]]) -> list[list[str]]:
     sentences = list(map(Sentence, tokens))
-    tagger.predict(sentences, mini_batch_size=batch_size)  # It sorts by length itself.
+    # It sorts by length itself.
+    tagger.predict(sentences, mini_batch_size=batch_size, force_token_predictions=True)
     return [[token.get_label("tag").value for token in sentence] for sentence in sentences]
 
 
