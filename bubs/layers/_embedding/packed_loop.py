@@ -10,6 +10,8 @@ import keras
 
 from bubs.arrays import Tensor
 
+_PANEL_COLUMNS = 64
+
 
 def can_run(layers: Sequence[Any]) -> bool:
     """Whether these sublayers are what the loop does: LSTMs in float32, on TensorFlow."""
@@ -25,6 +27,7 @@ def read_vectors(layers: Sequence[Any], codes: Tensor, positions: Tensor) -> Ten
     embedding, *rest = layers
     lstms = [each for each in rest if isinstance(each, keras.layers.LSTM)]
     cells = [[tf.convert_to_tensor(each) for each in lstm.weights] for lstm in lstms]
+    recurrents = [_in_panels(recurrent) for _, recurrent, _ in cells]
     table = tf.matmul(tf.convert_to_tensor(embedding.embeddings), cells[0][0]) + cells[0][2]
 
     lengths = tf.reduce_max(positions, axis=1) + 1
@@ -41,12 +44,15 @@ def read_vectors(layers: Sequence[Any], codes: Tensor, positions: Tensor) -> Ten
     def step(time: Tensor, states: list[list[Tensor]], read: Tensor) -> list[Any]:
         rows = counts[time]
         following: list[list[Tensor]] = []
-        for (kernel, recurrent, bias), (hidden, cell) in zip(cells, states, strict=True):
+        for (kernel, _, bias), panels, (hidden, cell) in zip(
+            cells, recurrents, states, strict=True
+        ):
             if following:
                 addend = tf.matmul(following[-1][0], kernel) + bias
             else:
                 addend = tf.gather(table, by_step[time, :rows])
-            gates = tf.split(addend + tf.matmul(hidden[:rows], recurrent), 4, axis=1)
+            products = tf.transpose(tf.matmul(hidden[None, :rows], panels), [1, 0, 2])
+            gates = tf.split(addend + tf.reshape(products, [-1, bias.shape[0]]), 4, axis=1)
             cell = tf.sigmoid(gates[1]) * cell[:rows] + tf.sigmoid(gates[0]) * tf.tanh(gates[2])
             following.append([tf.sigmoid(gates[3]) * tf.tanh(cell), cell])
         now = slice(firsts[time], firsts[time + 1])
@@ -60,3 +66,16 @@ def read_vectors(layers: Sequence[Any], codes: Tensor, positions: Tensor) -> Ten
     read = tf.while_loop(lambda time, *_: time < steps, step, start, any_rows)[2]
     vectors = tf.reshape(read, [*tf.unstack(tf.shape(positions)), lstms[-1].units])
     return rest[-1](vectors) if len(rest) > len(lstms) else vectors
+
+
+def _in_panels(matrix: Tensor) -> Tensor:
+    """Return `(panels, inputs, columns)`.
+
+    TensorFlow rearranges a matrix for every product, which with few rows takes longer than the
+    arithmetic. A narrow panel stays in the cache meanwhile.
+    """
+    import tensorflow as tf
+
+    inputs, outputs = matrix.shape
+    columns = outputs if outputs % _PANEL_COLUMNS else _PANEL_COLUMNS
+    return tf.transpose(tf.reshape(matrix, [inputs, -1, columns]), [1, 0, 2])
