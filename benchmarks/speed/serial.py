@@ -1,11 +1,13 @@
 """How much of a call could not use more cores: `python -m benchmarks.speed.serial FILE`.
 
-On one thread, all time outside the native kernels is counted. That is an upper bound, as some of
-NumPy's work runs side by side too. FILE is CoNLL, whose sentences are joined into raw texts.
+It runs on one thread, and gives two shares of the time. The first is outside the parts that are
+spread over threads. The second is outside the native kernels: an upper bound, which also counts
+NumPy's work in those parts. FILE is CoNLL, whose sentences are joined into raw texts.
 """
 
-import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import Any
 from unittest import mock
 
@@ -14,37 +16,45 @@ import click
 import bubs
 from benchmarks.batching import as_text
 from benchmarks.speed.process import timed
-from bubs.engine import _native
+from bubs.engine import _native, engine
+from bubs.engine.head import HeadRunner
+
+SPREAD = [(engine, "run_jobs"), (HeadRunner, "_predict")]
+KERNELS = [(_native, "advance"), (_native, "multiply")]
 
 
-def share_outside_kernels(work: Callable[[], Any]) -> float:
-    inside: list[float] = []
-
-    def clocked(function: Any) -> Callable[..., None]:
-        def call(*arguments: Any) -> None:
-            started = time.perf_counter()
-            function(*arguments)
-            inside.append(time.perf_counter() - started)
+def shares_outside(results: Iterator[Any]) -> str:
+    def clocked(function: Callable[..., Any], times: list[float]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            result, seconds = timed(function, *arguments)
+            times.append(seconds)
+            return result
 
         return call
 
-    kernels = {name: clocked(getattr(_native, name)) for name in ("advance", "multiply")}
-    with mock.patch.multiple(_native, **kernels):  # type: ignore[call-overload]
-        seconds = timed(work)[1]
-    return 1 - sum(inside) / seconds
+    spread: list[float] = []
+    native: list[float] = []
+    with ExitStack() as stack:
+        for places, times in ((SPREAD, spread), (KERNELS, native)):
+            for owner, name in places:
+                call = clocked(getattr(owner, name), times)
+                stack.enter_context(mock.patch.object(owner, name, call))
+        seconds = timed(deque, results, 0)[1]
+    on_one, outside = (1 - sum(times) / seconds for times in (spread, native))
+    return f"{on_one:.1%} on one thread only, {outside:.1%} outside the kernels"
 
 
 @click.command(help=__doc__)
 @click.argument("file")
 def main(file: str) -> None:
     texts = list(map(as_text, bubs.read_conll(file)[0]))
+    # The first call meets the tokenizer as a new process does, before it knows any word.
     tagger = bubs.Tagger.load("bubs-ner", threads=1)
-    share = share_outside_kernels(lambda: list(tagger.tag_texts(texts)))
-    click.echo(f"tag_texts, bubs-ner: {share:.0%}")
+    tagger.tag("A warm-up.")
+    click.echo(f"tag_texts, bubs-ner: {shares_outside(tagger.tag_texts(texts))}")
     for name in ("bubs-en-small", "bubs-en"):
-        embed = bubs.Embedder(name, compute_type="int8", threads=1).embed_documents
-        share = share_outside_kernels(lambda embed=embed: sum(1 for _ in embed(texts)))  # type: ignore[misc]
-        click.echo(f"embed_documents, {name} in int8: {share:.0%}")
+        documents = bubs.Embedder(name, compute_type="int8", threads=1).embed_documents(texts)
+        click.echo(f"embed_documents, {name} in int8: {shares_outside(documents)}")
 
 
 if __name__ == "__main__":

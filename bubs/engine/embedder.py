@@ -278,6 +278,8 @@ class Embedder:
         """
         readings = [part.reading for part in self.model.parts]
         self._has_warned = self._has_warned or warn_if_mostly_unknown(readings, sentences)
+        if known and self._identity() in known:
+            return known[self._identity()]
         result = np.empty((sum(map(len, sentences)), self.dim), np.float32)
         rows: list[list[Row]] = []
         for part, columns in zip(self.model.parts, self._columns, strict=True):
@@ -292,9 +294,13 @@ class Embedder:
 
         self._engine.run(rows, store)
         if known is not None:
+            known[self._identity()] = result
             for part, columns in zip(self.model.parts, self._columns, strict=True):
                 known[part.identity, self.compute_type] = result[:, columns]
         return result
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.compute_type, *(part.identity for part in self.model.parts)
 
     def _pool(self, total: Floats, vectors: Floats, how: str, is_first: bool, count: int) -> None:
         if how == "mean":

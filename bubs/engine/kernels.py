@@ -73,7 +73,7 @@ def multiply(
     bias: Floats | float = 0,
     compute_type: str = "float32",
 ) -> Floats:
-    """Return `left @ right + bias` from the native kernels if there are any, in float32 or int8."""
+    """Return `left @ right + bias` from the native kernels if there are any."""
     if chosen_variant() == REFERENCE:
         return np.asarray(left @ right + bias)
     sums = np.empty((len(left), right.shape[1]), np.float32)

@@ -42,7 +42,7 @@ class Tagger:
     Args:
         model: The weights, such as another tagger's `model`.
         compute_type: The language model's number type: `"float32"`, or the faster and slightly
-            less exact `"int16"` or `"int8"`.
+            less exact `"int16"` or `"int8"`. With either of those, the head runs in int16.
         threads: How many threads to use. By default, one per core.
 
     Attributes:
@@ -64,7 +64,7 @@ class Tagger:
         self.model, self.compute_type, self.threads = model, compute_type, threads
         self.history = list(model.history)
         self._features = Features(model.model_name, model.embeddings, compute_type, threads)
-        self._head = HeadRunner(model.head, self._features.threads)
+        self._head = HeadRunner(model.head, self._features.threads, compute_type)
         self._scheme = TagScheme.of(self.tags, model.scheme)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from string import ascii_letters, digits
 from typing import TypeAlias
 
 from bubs.errors import require_one_of
@@ -22,6 +23,7 @@ _LOOSE_ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"\S+")
 _CHARACTER = re.compile(r"\S")
 _LONGEST_REMEMBERED = 60
+_SHAPES = str.maketrans(ascii_letters + digits, "a" * len(ascii_letters) + "0" * len(digits))
 
 
 class Tokenizer(ABC):
@@ -149,9 +151,11 @@ class Segtok(_Library):
             if word.isascii() and word.isalpha():
                 spans.append((start, start + len(word)))
             else:
-                spans += [(start + at, start + to) for at, to in self._spans_in(word, " a")]
+                found = self._spans_in(_shape(word), " a")
+                spans += [(start + at, start + to) for at, to in found]
             start += len(word) + 1
-        return spans + [(start + at, start + to) for at, to in self._spans_in(text[start:end], "")]
+        found = self._spans_in(_shape(text[start:end]), "")
+        return spans + [(start + at, start + to) for at, to in found]
 
     def _find_spans_in(self, piece: str, following: str) -> list[Bounds]:
         spans = super().token_spans(piece + following, (0, len(piece + following)))
@@ -218,6 +222,11 @@ def get_tokenizer(name: str) -> Tokenizer:
     """Return the tokenizer of that name, importing its library on first use."""
     require_one_of(TOKENIZERS, tokenizer=name)
     return TOKENIZERS[name]()
+
+
+def _shape(piece: str) -> str:
+    """Return a stand-in that segtok cuts in the same places. Only apostrophes make it spell."""
+    return piece.translate(_SHAPES) if piece.isascii() and "'" not in piece else piece
 
 
 def _place_to_cut(window: str) -> int:

@@ -180,6 +180,16 @@ def test_products_of_any_shape_and_strides(variant, shape):
         multiply(left, np.zeros((999, 2), np.float32), 1)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 0, 2), (7, 257, 64), (800, 300, 71)])
+def test_products_in_int16_are_close_whatever_the_other_rows(variant, shape):
+    rng = np.random.default_rng(0)
+    left, right = (rng.normal(size=size).astype(np.float32) for size in (shape[:2], shape[1:]))
+    left[0], right[:, 0] = 1, 1  # The largest sum that there can be.
+    found = multiply(left, right, 2, 1, "int16")
+    assert_close(found, left @ right + 1, 0.06)
+    assert (found[-1:] == multiply(left[-1:], right, 1, 1, "int16")).all()
+
+
 @pytest.mark.parametrize("units", [1, 7, 33, 70])
 def test_every_variant_gives_the_gradients_of_small_differences(variant, units):
     rng, layer = np.random.default_rng(0), random_part(units=units).layers[0]

@@ -78,7 +78,7 @@ def test_an_interrupted_command_keeps_its_best_epoch(cli, tagger, data, tmp_path
 
 
 def test_a_tagger_that_got_worse_is_reported(tagger, data):
-    wrong, stop = (ROWS * 8, [["O"] * 4] * 16), keras.callbacks.TerminateOnNaN()
+    wrong, stop = (ROWS * 8, [["O", "B-PER", "O", "B-PER"]] * 16), keras.callbacks.TerminateOnNaN()
     options = {"epochs": 1, "learning_rate": 1, "batch_size": 2, "verbose": False}
     with pytest.warns(bubs.BubsWarning, match="began with 100.00"):
         bubs.Tagger.train(wrong, data / "train.conll", start_from=tagger, callbacks=stop, **options)

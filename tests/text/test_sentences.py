@@ -42,7 +42,7 @@ def assert_same_as_segtok_on_the_whole(sentence, segtok=Segtok()):  # noqa: B008
     assert segtok.token_spans(sentence, whole) == super(Segtok, segtok).token_spans(sentence, whole)
 
 
-@given(st.lists(st.text("aB1é½.,;'’\"()-!?s", min_size=1, max_size=6), min_size=1, max_size=6))
+@given(st.lists(st.text("aB17é½.,;:_'’\"()-!?st", min_size=1, max_size=6), min_size=1, max_size=6))
 def test_going_word_by_word_changes_no_token(words):
     assert_same_as_segtok_on_the_whole(" ".join(words))
 

@@ -64,8 +64,8 @@ typedef struct {
     float state_steps[BUBS_MAX_TILES * BUBS_MAX_TILE_ROWS]; /* The real value of an integer 1. */
 } bubs_block;
 
-/* `sums += left @ right`, for some rows. Each operand's strides count floats. The type is float32,
- * or int8, to which both operands are then rounded. */
+/* `sums += left @ right`, for some rows. Each operand's strides count floats. With a type of
+ * integers, both operands are rounded to it. */
 typedef struct {
     bubs_type type;
     size_t first_row, stop_row, depth, columns;

@@ -127,7 +127,7 @@ enum { LEFT, RIGHT, SUMS, OPERANDS };
 
 static PyObject *multiply_checked(const bubs_variant *variant, int type, Py_buffer *views,
                                   Py_ssize_t first, Py_ssize_t stop) {
-    if (type != BUBS_FLOAT32 && type != BUBS_INT8) return refuse("a product is float32 or int8");
+    if (type < 0 || type >= BUBS_TYPES) return refuse("there is no such type");
     for (const Py_buffer *view = views; view < views + OPERANDS; view++)
         if (view->ndim != 2 || strcmp(view->format, "f") || (uintptr_t)view->buf % 4 ||
             (view->strides[0] | view->strides[1]) < 0 || (view->strides[0] | view->strides[1]) % 4)

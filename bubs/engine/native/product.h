@@ -1,15 +1,17 @@
-/* A plain matrix product on the step's tiles, for training. NumPy's would leave threads spinning
- * on the cores that the next step, and the Keras backend, need. It also has no int8. */
+/* A plain matrix product on the step's tiles, for heads. NumPy's would leave threads spinning
+ * on the cores that the next step, and the Keras backend, need. It also has no integers. */
 
 enum { DEPTH = 256, WIDTH = 4 * LANES, TILES_BYTES = 64 * TILE_ROWS * DEPTH * 4 };
 enum { MOST_ROWS = TILES_BYTES / DEPTH };
+/* The largest int16 weight with which a slice's sums cannot overflow. */
+enum { WEIGHT_LIMIT = INT32_MAX / DEPTH / BUBS_STATE_LIMIT(BUBS_INT16) - 1 };
 
-/* Some levels of both operands, as the kernels read them. In int8, each row and each column has a
- * scale of its own in every slice, so that a few large values spoil little. */
+/* Some levels of both operands, as the kernels read them. In integers, each row and each column has
+ * a scale of its own in every slice, so that a few large values spoil little. */
 typedef struct {
     size_t level, depth, words;
     floats columns[4 * DEPTH];
-    ints panel[DEPTH], offsets[4];
+    ints panel[2 * DEPTH], offsets[4];
     floats scales[4];
     word tiles[TILES_BYTES / 4], scratch[DEPTH];
     float rows[TILE_ROWS][DEPTH], row_steps[MOST_ROWS];
@@ -40,36 +42,40 @@ static void pack_columns(const bubs_product *product, size_t column, slice *slic
 }
 
 /* Does to a run of columns what pack.c does to a recurrent matrix, with a column in each lane. */
-static void round_columns(slice *slice, size_t run) {
-    const floats *values = slice->columns + run / 2 * 8 * slice->words + run % 2;
+INLINE void round_columns(bubs_type type, slice *slice, size_t run) {
+    const int members = 1 << type, bits = 32 / members; /* Of a word, and of each member. */
+    const floats *values = slice->columns + run / 2 * 2 * members * slice->words + run % 2;
     floats step = {0}, spoilt = {0};
-    for (size_t group = 0; group < slice->words / 2; group++) {
+    for (size_t group = 0; group < slice->words * members / 8; group++) {
         floats sum = {0}, size = {0}, peak = {0};
         UNROLLED for (size_t member = 0; member < 8; member++) {
-            floats value = values[2 * bubs_member_of_group(group, member)];
+            size_t level = 8 * group + member;
+            if (type == BUBS_INT8) level = bubs_member_of_group(group, member);
+            floats value = values[2 * level];
             sum += value;
             size += magnitude(value);
             peak = larger(peak, magnitude(value));
         }
         floats group_sum = (size + magnitude(sum)) * (0.5f / BUBS_GROUP_LIMIT);
-        step = larger(step, peak * (1.0f / INT8_MAX));
-        if (SUMS_IN_16_BITS) step = larger(step, group_sum);
+        step = larger(step, peak * (1.0f / (type == BUBS_INT8 ? INT8_MAX : WEIGHT_LIMIT)));
+        if (type == BUBS_INT8 && SUMS_IN_16_BITS) step = larger(step, group_sum);
         spoilt += size * 0.0f; /* NaN, if any value is not finite. */
     }
     floats inverse = choose(step > splat(1e-30f), 1.0f / step, splat(0)), total = {0};
     ints *words = slice->panel + run / 2 * 2 * slice->words + run % 2;
     for (size_t index = 0; index < slice->words; index++) {
         unsigned_ints packed = {0};
-        UNROLLED for (int byte = 0; byte < 4; byte++) {
-            floats shifted = values[2 * (4 * index + byte)] * inverse + 12582912.0f;
-            packed |= ((unsigned_ints)shifted & 255) << 8 * byte;
+        UNROLLED for (int member = 0; member < members; member++) {
+            floats shifted = values[2 * (members * index + member)] * inverse + 12582912.0f;
+            packed |= ((unsigned_ints)shifted & ((1u << bits) - 1)) << bits * member;
             total += shifted - 12582912.0f;
         }
         words[2 * index] = (ints)packed;
     }
     slice->scales[run] = step + spoilt;
     total = choose(spoilt == splat(0), total, splat(0));
-    slice->offsets[run] = __builtin_convertvector(total, ints) * INT8_ZERO_POINT;
+    int zero_point = type == BUBS_INT8 ? INT8_ZERO_POINT : 0;
+    slice->offsets[run] = __builtin_convertvector(total, ints) * zero_point;
 }
 
 static void pack_tiles(const bubs_product *product, size_t top, size_t height, slice *slice) {
@@ -92,7 +98,7 @@ static void add_tile(const bubs_product *product, size_t top, size_t row, size_t
                      size_t column, slice *slice) {
     size_t stride = product->columns, width = at_most(stride - column, WIDTH);
     float *target = product->sums + (top + row) * stride + column;
-    const ints *panel = product->type == BUBS_INT8 ? slice->panel : (ints *)slice->columns;
+    const ints *panel = product->type == BUBS_FLOAT32 ? (ints *)slice->columns : slice->panel;
     bubs_matrix matrix = {.type = product->type,
                           .scales = (float *)slice->scales,
                           .offsets = (int32_t *)slice->offsets};
@@ -115,17 +121,21 @@ static void add_tile(const bubs_product *product, size_t top, size_t row, size_t
 static int multiply(const bubs_product *product) {
     slice *slice = bubs_allocate(sizeof *slice);
     if (!slice) return -1;
-    size_t most_rows = product->type == BUBS_INT8 ? MOST_ROWS : MOST_ROWS / 4;
+    bubs_type type = product->type;
+    size_t members = (size_t)1 << type, most_rows = MOST_ROWS / 4 * members;
     for (size_t top = product->first_row; top < product->stop_row; top += most_rows)
         for (slice->level = 0; slice->level < product->depth; slice->level += DEPTH) {
             size_t height = at_most(product->stop_row - top, most_rows);
             slice->depth = at_most(product->depth - slice->level, DEPTH);
-            slice->words = product->type == BUBS_INT8 ? (slice->depth + 15) / 16 * 4 : slice->depth;
+            size_t fours = (slice->depth + 4 * members - 1) / (4 * members);
+            slice->words = type == BUBS_FLOAT32 ? slice->depth : 4 * fours;
             pack_tiles(product, top, height, slice);
             for (size_t column = 0; column < product->columns; column += WIDTH) {
                 pack_columns(product, column, slice);
-                for (size_t run = 0; run < 4 && product->type == BUBS_INT8; run++)
-                    round_columns(slice, run);
+                for (size_t run = 0; run < 4; run++) {
+                    if (type == BUBS_INT16) round_columns(BUBS_INT16, slice, run);
+                    if (type == BUBS_INT8) round_columns(BUBS_INT8, slice, run);
+                }
                 for (size_t row = 0; row < height; row += TILE_ROWS)
                     add_tile(product, top, row, at_most(height - row, TILE_ROWS), column, slice);
             }
