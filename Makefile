@@ -9,6 +9,8 @@ SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 # Installing compiles nothing, so each module's bytecode must be kept from its first import.
 unexport PYTHONDONTWRITEBYTECODE
+# glibc then takes memory from the system in large steps, which spares the tests many page faults.
+export MALLOC_TOP_PAD_ ?= 67108864
 
 .PHONY: demo environments test test-all test-oldest test-live test-jax test-torch lint docs fuzz
 

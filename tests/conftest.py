@@ -1,3 +1,4 @@
+import gc
 import inspect
 import os
 
@@ -9,6 +10,9 @@ from tests.support import PAIR
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# TensorFlow makes so many objects that the usual rate of collection costs a tenth of the time.
+gc.set_threshold(50_000, 20, 20)
 
 for name in [name for name in os.environ if name.startswith("BUBS_")]:
     del os.environ[name]

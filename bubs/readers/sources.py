@@ -18,7 +18,7 @@ COMPRESSED = (".gz", ".bz2", ".xz")
 _FORMATS = dict.fromkeys((".csv", ".tsv", ".tab"), "csv")
 _FORMATS |= dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl")
 _CONLL_NAME = re.compile(r"\.(conll\w*|\w+_conll|iob2?|bio|bioes|bmes)(\.|$)")
-_NOT_TEXT = re.compile(r"\.(xlsx?|ods|docx|pdf|parquet|zip|npz|npy|png|jpe?g|gif)")
+_NOT_TEXT = re.compile(r"\.(xlsx?|ods|docx|pdf|parquet|spacy|zip|npz|npy|png|jpe?g|gif)")
 
 
 def format_named(path: Path) -> str | None:

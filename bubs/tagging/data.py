@@ -16,6 +16,7 @@ from bubs.tagging.adapters.files import read_paths
 from bubs.tagging.adapters.objects import is_record, read_objects
 from bubs.tagging.adapters.settings import Sentences as Sentences
 from bubs.tagging.adapters.settings import Settings
+from bubs.tagging.adapters.spacy_docs import docs_in
 from bubs.tags.schemes import PLAIN, TagScheme
 from bubs.tags.sequences import TagLists, scheme_of, well_formed
 from bubs.text.tokenizers import SPLITS, TOKENIZERS
@@ -39,6 +40,7 @@ class TaggedReader(Settings):
 
     def read(self, data: Tagged, role: str) -> Sentences:
         """Return the sentences and tags of files, folders, records or a pair, checked."""
+        data = docs_in(data) if hasattr(data, "get_docs") else data
         is_table = hasattr(data, "columns") or hasattr(data, "features")
         is_one = (
             isinstance(data, str | os.PathLike) or is_record(data) or not isinstance(data, Iterable)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import keras
 import numpy as np
@@ -26,7 +27,7 @@ def checked_tagger(model: Any, tags: Sequence[str] | None) -> TaggerModel:
     """Return the weights of a model or of a `.keras` file."""
     if isinstance(model, str | os.PathLike):
         with reading_model(model, "a Keras model"):
-            Path(model).expanduser().open("rb").close()  # Keras's own error blames the format.
+            ZipFile(Path(model).expanduser()).close()  # Keras says "not found" whatever is wrong.
             model = keras.models.load_model(Path(model).expanduser(), compile=False)
     tagger, embedding = extract_tagger(model, tags)
     tokens = _TRIAL.split()[: embedding.max_token_sequence_len]

@@ -79,6 +79,8 @@ def export_with(start, model, folder):
         module.serve = tf.function(lambda values: model(values), [spec])
         tf.saved_model.save(module, folder)
     elif start == "tensorflow.lite":
+        if tf.__version__.startswith("2.16."):
+            pytest.skip("This converter aborts the process on a model of Keras 3")
         tf.lite.TFLiteConverter.from_keras_model(model).convert()
     else:
         import tf2onnx

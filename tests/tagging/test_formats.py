@@ -100,14 +100,18 @@ def docs():
     ]
 
 
-def as_doc_bin(path):
+def doc_bin():
     from spacy.tokens import Doc, DocBin
 
     joined = docs()
     for doc in joined:
         doc[0].is_sent_start = True
         doc[1].is_sent_start = False
-    DocBin(docs=[Doc.from_docs(joined)]).to_disk(path)
+    return DocBin(docs=[Doc.from_docs(joined)])
+
+
+def as_doc_bin(path):
+    doc_bin().to_disk(path)
     return path
 
 
@@ -145,6 +149,7 @@ FROM_THE_TOOLS = {
     "Docs": lambda _: docs(),
     "to_json": lambda at: as_lines(at / "a.jsonl", [doc.to_json() for doc in docs()]),
     "DocBin": lambda at: as_doc_bin(at / "a.spacy"),
+    "DocBin in memory": lambda _: doc_bin(),
     "Dataset": lambda _: dataset(),
     "to_parquet": lambda at: dataset().to_parquet(at / "a.parquet") and at / "a.parquet",
 }

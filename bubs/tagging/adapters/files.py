@@ -20,6 +20,7 @@ from bubs.tagging.adapters.tables import SENTENCE_NAME, TOKEN_NAME, read_rows
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _LINES_ABOVE_HEADER = 30
+_BINARY = (".parquet", ".spacy")
 _WAYS_OUT = {
     ".xmi": "In INCEpTION or WebAnno, export as CoNLL 2002",
     ".arrow": "Open it with datasets.load_from_disk, and pass the Dataset",
@@ -32,7 +33,7 @@ _WAYS_OUT = {
 
 def read_paths(paths: list[Path], settings: Settings) -> Iterator[Sentences]:
     """Yield the sentences of each file, and of each folder's files."""
-    files = files_in(paths, is_wanted=lambda path: may_be_text(path) or path.suffix == ".parquet")
+    files = files_in(paths, is_wanted=lambda path: may_be_text(path) or path.suffix in _BINARY)
     twins = (path.with_suffix(".ann") for path in files if path.suffix in (".ann", ".txt"))
     if brat := [path for path in dict.fromkeys(twins) if path.exists()]:
         folders, known = {path.parent for path in brat}, set(brat)

@@ -22,13 +22,19 @@ def is_spacy(record: Any) -> bool:
     return hasattr(getattr(record, "reference", record), "has_annotation")
 
 
+def docs_in(doc_bin: Any) -> list[Any]:
+    """Return the documents of a `DocBin`."""
+    from spacy.vocab import Vocab
+
+    return list(doc_bin.get_docs(Vocab()))
+
+
 def read_doc_bin(path: Path) -> list[Placed]:
     """Return the documents of a `.spacy` file."""
     with needs_extra("spacy"):
         from spacy.tokens import DocBin
-        from spacy.vocab import Vocab
     try:
-        docs = list(DocBin().from_disk(path).get_docs(Vocab()))
+        docs = docs_in(DocBin().from_disk(path))
     except (ValueError, KeyError, TypeError) as error:
         raise InputFileError(
             f"{path} is not a DocBin. Write it again with DocBin.to_disk."
