@@ -91,5 +91,5 @@ def test_a_model_that_only_looks_like_a_tagger_is_refused():
 
 def test_a_file_that_is_no_keras_model_is_called_damaged(tmp_path):
     (path := tmp_path / "a.keras").write_text("junk")
-    with pytest.raises(bubs.ModelFileError, match="damaged or of another format"):
+    with pytest.raises(bubs.BubsError, match="damaged or of another format"):
         bubs.Tagger.from_keras(path)

@@ -86,7 +86,9 @@ def _steps(model: Any) -> Iterator[Any]:
     """Yield the layers, and operations such as `x + y`, with those of nested models."""
     for each in getattr(model, "operations", model.layers):
         is_nested = isinstance(each, keras.Sequential) or hasattr(each, "operations")
-        yield from _steps(each) if is_nested else [each]
+        # Older releases of Keras list the operations that compute a mask too.
+        if isinstance(each, layers.Layer) or getattr(each.output, "dtype", None) != "bool":
+            yield from _steps(each) if is_nested else [each]
 
 
 def _recurrent_sides(layer: Any) -> list[Recurrent]:
