@@ -27,12 +27,13 @@ test: $(VENV)/.test
 environments: $(VENV)/.test $(DEV)/.installed $(OLDEST)/.installed $(NODE)
 
 # The longest come first, so that two jobs end at about the same time.
-test-all: test test-oldest test-live test-jax test-torch
+test-all: test-live test test-oldest test-jax test-torch
 
 # These three run only what can differ with the libraries' releases, or with the backend.
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or test_training or manual or examples \
-	  or test_runs or corpora or saved_model)" --ignore tests/engine --ignore tests/test_limits.py
+	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward)" \
+	  $(addprefix --ignore=tests/, engine tags weights test_limits.py)
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live
@@ -82,7 +83,8 @@ $(VENV)/.base: $(SOURCES) | $(VENV)/bin/python
 	@touch $@
 
 $(VENV)/.test: $(SOURCES) | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --no-compile -e ".[test]"
+	$(VENV)/bin/python -m pip install --quiet --no-compile uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV)/bin/python -e ".[test]"
 	@touch $@ $(VENV)/.base
 
 # torch comes first, so that Flair does not choose a build of its own.

@@ -128,7 +128,7 @@ on_x86_linux = pytest.mark.skipif(
 @on_x86_linux
 def test_under_the_sanitizers_with_avx512_emulated(tmp_path):
     flags = [
-        "-O1",
+        "-Og",
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
         "-DBUBS_EMULATE_AVX512",

@@ -52,9 +52,11 @@ own, inputs = keras.backend.backend(), dict(numpy.load("inputs.npz"))
 if not glob.glob(own + ".keras"):
     keras.models.load_model({str(STORED / "layers-v1.keras")!r}).save(own + ".keras")
 for path in glob.glob("*.keras"):
-    numpy.save(f"{{path}} on {{own}}", keras.models.load_model(path).predict(inputs)[2])"""
+    if not glob.glob(found := f"{{path}} on {{own}}.npy"):
+        numpy.save(found, keras.models.load_model(path).predict(inputs)[2])"""
     for backend in ("tensorflow", "jax", "torch", "jax", "tensorflow"):
-        run_python("-c", code, cwd=tmp_path, KERAS_BACKEND=backend)
+        options = {"KERAS_BACKEND": backend, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+        run_python("-c", code, cwd=tmp_path, **options)
     found = [np.load(path) for path in tmp_path.glob("* on *.npy")]
     assert_close(found, [np.load(STORED / "expected-v1.npz")["pooled"]] * 9)
 

@@ -142,7 +142,8 @@ def test_a_classifier_trains_from_a_folder_of_texts(embedding, tmp_path):
     model = keras.Model(inputs, keras.layers.Dense(1)(TokenPooling("max")(embedding(inputs))))
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(0.3), loss)
-    model.fit(data.map(embedding.preprocessor), epochs=25, verbose=0)
+    # Every epoch would prepare the dataset's graph anew.
+    model.fit(data.map(embedding.preprocessor).cache().repeat(25), verbose=0)
     scores = model.predict(embedding.preprocessor(["It was awful.", "It was superb."]), verbose=0)
     assert scores[0] < 0 < scores[1]
 

@@ -169,11 +169,11 @@ def peak_of_training(copies, **options):
 
 def test_memory_holds_the_vectors_once_and_not_at_all_when_fine_tuning():
     parts = [
-        replace(part, projection=Linear(np.ones((8, 1024), "f"), np.zeros(1024, "f")), decoder=None)
+        replace(part, projection=Linear(np.ones((8, 512), "f"), np.zeros(512, "f")), decoder=None)
         for part in random_pair().parts
     ]
     options = {"model": LanguageModel("wide", tuple(parts)), "hidden_size": 4, "projection_size": 4}
-    vectors = 6000 * 4 * 2048 * 4
+    vectors = 6000 * 4 * 1024 * 4
     tagger, new = peak_of_training(6000, **options)
     assert (
         peak_of_training(6000, start_from=tagger, tags=["B-TOY", "O", "O", "O"])[1]
