@@ -78,6 +78,7 @@ _HOMES = {
 _SUBMODULES = (
     "char_to_int",
     "embedding_layer",
+    "errors",
     "explore",
     "helpers",
     "layers",

@@ -90,10 +90,12 @@ def convert(
     compute_type: str,
     tags: list[str] | None,
 ) -> None:
-    """Write a model in another format. Several are stacked; --model names them too.
+    """Write a language model or a tagger in another format.
 
-    To ONNX or a SavedModel, a tagger goes whole. Name it with --model for only its embedding.
-    A tagger in a .keras file also goes whole to npz.
+    If you name several language models, their vectors are joined into one model's.
+
+    A tagger is written with its head to ONNX and to a SavedModel, and so is a .keras tagger to npz.
+    Otherwise, or if you name the tagger with --model, only its language model is written.
     """
     if compute_type != "float32" and kind != "onnx":
         raise click.UsageError(f"--compute-type {compute_type} is only for --to onnx.")

@@ -144,8 +144,8 @@ def takes_documents(
     @click.option(
         "--format",
         type=click.Choice(FORMATS),
-        help="text has a document to a line, and document one to a file, with its name as the id.  "
-        "[default: from each file's name]",
+        help="With 'text', each line is a document. With 'document', each file is one, and its "
+        "name is the id.  [default: from each file's name]",
     )
     @click.option("--column", help="The CSV column or JSON field with the text.  [default: text]")
     @click.option("--id-column", help="A column or field to carry into the output.")

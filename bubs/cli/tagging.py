@@ -38,7 +38,8 @@ _WAITING_DOCUMENTS = 1024
     "--to",
     "kind",
     type=click.Choice(["jsonl", "conll", "csv", "html", "highlight"]),
-    help="[default: from the name of -o, highlight on a terminal, or else jsonl]",
+    help="jsonl is also what a .json file gets.  "
+    "[default: from the name of -o, highlight on a terminal, or else jsonl]",
 )
 @options.split_option
 @click.option(
@@ -61,7 +62,8 @@ def tag(
 ) -> None:
     """Tag text with TAGGER: bubs-ner, bubs-pos, a name from `bubs models`, or a file.
 
-    FILES are those that `bubs embed` reads. A pipe is answered line by line, unless it is CSV.
+    Give the text with --text, or as FILES or folders of plain text, CSV, JSON or CoNLL. Text from
+    a pipe is answered line by line, unless it is CSV.
     """
     output = None if output == Path("-") else output
     if output and output.suffix.lower() in COMPRESSED:

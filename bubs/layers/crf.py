@@ -26,7 +26,7 @@ class CRF(keras.layers.Layer):
 
     The output is `(batch, tokens, num_tags, num_tags)`: the log probability of each tag (last
     axis), given the tag before it and the whole sentence. It grows with the square of the tags, so
-    use `compact=True` for more than a few dozen.
+    `compact=True` is the better choice for a new model.
 
     Args:
         num_tags: How many tags there are.

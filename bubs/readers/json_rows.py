@@ -38,24 +38,27 @@ def read_json_values(path: PathLike, encoding: str | None) -> Iterator[tuple[str
     for index, (number, line) in enumerate(each for each in lines if each[1].strip()):
         if index == 0 and (line.lstrip().startswith("[") or line.strip(" ") == "{\n"):
             whole = "".join(chain("\n" * (number - 1), [line], (rest for _, rest in lines)))
-            values = _parse(whole, f"{path}: not one JSON array")
+            values = _parse(whole, f"{path}: not one JSON array, or cut short")
             items = values[0] if len(values) == 1 and isinstance(values[0], list) else values
             yield from ((f"{path}, item {count}", item) for count, item in enumerate(items, 1))
         else:
             check_length(line, place := f"{path}, line {number}")
             complaint = f"{place}: not one JSON value to a line, nor one array"
-            if len(values := _parse(line, complaint)) > 1:
+            if len(values := _parse(line, complaint, number)) > 1:
                 raise InputFileError(f"{complaint}.")
             yield place, values[0]
 
 
-def _parse(text: str, complaint: str) -> list[Any]:
+def _parse(text: str, complaint: str, first_line: int = 1) -> list[Any]:
     """Return the values that follow each other in a text."""
     values, end = [], 0
     try:
         while start := _VISIBLE.search(text, end):
             value, end = _DECODER.raw_decode(text, start.start())
             values.append(value)
+    except json.JSONDecodeError as error:
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise InputFileError(f"{complaint} ({error.msg}: {place}).") from error
     except (ValueError, RecursionError) as error:
         raise InputFileError(f"{complaint} ({error}).") from error
     return values

@@ -85,8 +85,8 @@ def hold_out(data: Sentences, seed: int) -> tuple[Sentences, Sentences]:
             held.append(rows_of[group])
     if not held:
         raise TrainingError(
-            f"None of the {len(rows_of)} distinct sentence(s) can be held out, as each has a tag "
-            "that no other has. Add sentences, or pass `dev=`, which may be the same data."
+            "No sentence can be held out to choose the best epoch, as each has a tag that no other "
+            "has. Add sentences, or pass `dev=`, which may be the same data."
         )
     aside = {row for rows in held for row in rows}
 

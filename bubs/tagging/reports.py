@@ -38,7 +38,7 @@ def evaluation_page(result: Any, most_errors: int | None = None) -> str:
                 "Confusion (O: no span of those tokens)",
                 [["gold \\ predicted", *result.confusion], *confusion],
             ),
-            f"<h2>{shown}{len(result.errors):,} errors, the most confident first</h2>",
+            f"<h2>Errors, the most confident first: {shown}{len(result.errors):,}</h2>",
             pages.choice("type", result.by_type),
             pages.choice("kind", KINDS),
             *map(_error_entry, errors),

@@ -61,6 +61,8 @@ class Tagger:
     def __init__(
         self, model: TaggerModel, *, compute_type: str = "float32", threads: int | None = None
     ) -> None:
+        if not isinstance(model, TaggerModel):
+            raise TypeError(f"Open a tagger with Tagger.load({model!r}). Tagger() takes weights.")
         self.model, self.compute_type, self.threads = model, compute_type, threads
         self.history = list(model.history)
         self._features = Features(model.model_name, model.embeddings, compute_type, threads)
@@ -188,7 +190,7 @@ class Tagger:
             encoding: The files' encoding. By default it is detected.
             token_column: The column with the tokens, by its number from 0 or by its name.
             tag_column: The column with the tags, likewise.
-            tag_names: The names of tags that are given as numbers, in the order of those.
+            tag_names: For data whose tags are numbers: the name of 0, that of 1, and so on.
             scheme: How the tags mark spans, as in `span_f1`. By default their spelling decides.
             callbacks: Keras callbacks. Their logs hold `loss` and `dev_f1`, and their model is a
                 copy of the head. They can set the learning rate and stop the run.
@@ -237,7 +239,7 @@ class Tagger:
         """Write one file with all that tagging needs, the language model too.
 
         Args:
-            path: The file, by custom named `.npz`.
+            path: The file to write. Its name usually ends in `.npz`.
         """
         write_tagger(replace(self.model, history=tuple(self.history)), path)
 
@@ -310,7 +312,7 @@ class Tagger:
         return (each[""] for each in tag_together({"": self}, texts, split=split))
 
     def tag_records(self, records: Iterable[Record], split: str) -> Iterator[TaggedText]:
-        """For `bubs tag`, and not public: the same for files, with tokens and tags too."""
+        """For bubs's own file readers. With texts of your own, call `tag_texts`."""
         return (each[""] for each in tag_records({"": self}, records, split))
 
     def tag_tokens(self, sentences: Iterable[Iterable[str]]) -> list[list[str]]:
@@ -371,7 +373,7 @@ class Tagger:
             encoding: The files' encoding. By default it is detected.
             token_column: The column with the tokens, by its number from 0 or by its name.
             tag_column: The column with the tags, likewise.
-            tag_names: The names of tags that are given as numbers, in the order of those.
+            tag_names: For data whose tags are numbers: the name of 0, that of 1, and so on.
 
         Returns:
             The scores, the errors and a confusion table. `save("report.html")` writes a page.

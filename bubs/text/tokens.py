@@ -145,8 +145,8 @@ def check_texts(texts: Iterable[str]) -> Iterator[str]:
 
 def check_sentences(sentences: Iterable[Iterable[str]]) -> list[list[str]]:
     """Return the sentences as lists of strings, or name the first part that is something else."""
-    hint = "Pass lists of tokens, such as [['A', 'cat', '.']], as bubs.tokenize(text).tokens gives."
-    if isinstance(sentences, str | bytes):
+    hint = "Pass lists of tokens, such as [['A', 'cat']] or bubs.tokenize(text).token_lists()."
+    if isinstance(sentences, str | bytes | TokenizedText):
         raise TypeError(f"Expected token lists, but got {_describe(sentences)}. {hint}")
     checked = []
     for row, sentence in enumerate(sentences):

@@ -52,7 +52,7 @@ def test_a_faulty_span_is_reported_by_its_line(tmp_path, span, fault):
 def test_what_cannot_be_read_is_refused_by_its_line(tmp_path):
     with pytest.raises(bubs.BubsError, match="line 1: a span needs a start"):
         read(tmp_path, {"text": TEXT, "label": [[8, 0, "PER"]]})
-    with pytest.raises(bubs.BubsError, match="no record has spans"):
+    with pytest.raises(bubs.BubsError, match="has no spans, nor has any record"):
         read(tmp_path, {"text": TEXT})
 
 

@@ -126,3 +126,16 @@ def test_the_addresses_are_those_in_flairs_source(monkeypatch):
     for each in task_models()[2:]:
         kind = SequenceTagger if each.kind == "tagger" else TextClassifier
         assert kind._fetch_model(each.names[0]) == each.address
+
+
+def test_the_constructor_points_to_load():
+    with pytest.raises(TypeError, match=r"Tagger\.load\('bubs-ner'\)"):
+        bubs.Tagger("bubs-ner")
+
+
+def test_the_advice_for_raw_text_works():
+    tagger, text = bubs.Tagger.load("bubs-ner"), bubs.tokenize("Anna left. Bob came.")
+    for wrong in (text, text.tokens):
+        with pytest.raises(TypeError, match=r"\.token_lists\(\)"):
+            tagger.probabilities(wrong)
+    assert len(tagger.probabilities(text.token_lists())) == 2

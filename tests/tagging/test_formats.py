@@ -224,8 +224,15 @@ def test_all_that_brat_has_and_bubs_leaves_out_is_counted(tmp_path):
         ("a.json", '[{"id": 0, "paragraphs": []}]', "spacy convert"),
         ("a.ann", "T1\tPER 0 3\tTom\n", r"needs its text in a\.txt"),
         ("a.parquet", "text", "cannot be read as Parquet"),
-        ("a.jsonl", '{"tokens": ["a", "b"], "ner_tags": ["O"]}', "line 1: each token"),
-        ("a.csv", "sentence_id,word,tag\n1,Tom,\n", "line 2: each token"),
+        (
+            "a.jsonl",
+            '{"tokens": ["a", "b"], "ner_tags": ["O"]}',
+            "line 1: each token.* 2 tokens and 1 ",
+        ),
+        ("a.csv", "sentence_id,word,tag\n1,Tom,\n", "line 2: a token under 'word' .* is blank"),
+        ("a.json", "[]", "has no records"),
+        ("a.jsonl", '{"text": "a"}\n{a}', "line 2, column 2"),
+        ("a.json", '[{"id": 7, "data": {}, "annotations": "x"}]', r"item 1 \(task 7\)"),
         (
             "a.json",
             '[{"data": {"text": "Hi"}, "annotations": [{}]}]',

@@ -66,7 +66,9 @@ def tag_annotated(
             sentences.append(tokenized.tokens[sentence])
             tags.append(placed.tags[sentence])
     if first_place and not has_spans:
-        raise InputFileError(f"{first_place}: no record has spans. Expected {_EXAMPLE}.")
+        raise InputFileError(
+            f"{first_place} has no spans, nor has any record after it. Expected {_EXAMPLE}."
+        )
     if refused:
         warn(f"Left out {len(refused)} rejected or ignored text(s), the first at {refused[0]}.")
     for start in range(0, len(faults), _FAULTS_SHOWN):
@@ -129,7 +131,7 @@ class _Placed:
         elif (start, end) != (self._starts[first], self._ends[stop - 1]):
             touched = self._text[self._starts[first] : self._ends[stop - 1]]
             fault = f"does not meet the token borders of {touched[:60]!r}"
-        if end > other.end:
+        if other.end < end and annotation.end <= len(self._text):
             self._furthest = _Annotation(start, end, label, None)
         if fault:
             self.faults.append(f"{named} {fault}, so its sentence is left out")
@@ -167,16 +169,18 @@ def _parse_span(span: Any, place: str) -> _Annotation:
         start, end = (span.get(name, span.get(f"{name}_offset")) for name in ("start", "end"))
         fields, quoted = (start, end, span.get("label")), span.get("text")
         has_gap = span.get("has_gap") is True
+    shown = str(span)
     if isinstance(fields, list | tuple | np.ndarray) and len(fields) == 3:
         start, end, label = (str(each).strip() if each is not None else "" for each in fields)
         start, end = start.removesuffix(".0"), end.removesuffix(".0")  # As pandas writes them.
+        shown = f"{start or '?'}-{end or '?'} with the label {label!r}"
         are_offsets = all(each.isdecimal() and len(each) < 12 for each in (start, end))
         if are_offsets and label and int(start) < int(end):
             return _Annotation(
                 int(start), int(end), label, str(quoted) if quoted else None, has_gap
             )
     raise InputFileError(
-        f"{place}: a span needs a start, a greater end and a label, but one is {str(span)[:100]}."
+        f"{place}: a span needs a start, a greater end and a label, but one is {shown[:100]}."
     )
 
 

@@ -69,9 +69,9 @@ def _read_file(path: Path, settings: Settings) -> Sentences:
     if not top:
         raise InputFileError(f"{path} has no tokens.")
     if format_named(path) == "jsonl" or _JSON_START.match(top[0]):
-        return read_records(
-            list(read_json_values(path, settings.encoding)), str(path), settings, {}
-        )
+        if not (records := list(read_json_values(path, settings.encoding))):
+            raise InputFileError(f"{path} has no records.")
+        return read_records(records, str(path), settings, {})
     is_table = format_named(path) == "csv"
     for line in top if is_table else top[:1]:
         names = [cell.strip(' "\n') for cell in re.split("[,;\t|]", line)]

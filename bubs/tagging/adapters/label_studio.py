@@ -21,7 +21,9 @@ def from_label_studio(records: Sequence[Placed], source: str) -> Iterator[Placed
     """Take each task's ground truth, or else its last annotation. Count all that is left out."""
     unused = Counter[str]()
     rows = Counter(str(record.get("id")) for _, record in records if "annotation_id" in record)
-    for place, record in records:
+    for where, record in records:
+        has_id = isinstance(record, Mapping) and "id" in record
+        place = f"{where} (task {record['id']})" if has_id else where
         try:
             if isinstance(record.get("data"), Mapping):
                 data, values = record["data"], _values_of_task(record, unused)
@@ -36,7 +38,8 @@ def from_label_studio(records: Sequence[Placed], source: str) -> Iterator[Placed
             yield place, {"text": _text(data, spans, place), "spans": spans}
         except (AttributeError, KeyError, TypeError) as error:
             raise InputFileError(
-                f"{place} is not as Label Studio writes it. Export as JSON."
+                f"{place} is not as Label Studio writes it: its annotations must be a list, each "
+                "with a list as its result. Export the project again, as JSON or JSON-MIN."
             ) from error
     if counts := [f"{what}: {count:,}" for what, count in unused.items() if count]:
         warn(f"{source}: left out {'; '.join(counts)}.")

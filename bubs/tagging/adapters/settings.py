@@ -33,6 +33,7 @@ class Settings:
             if not 0 <= int(tag) < len(names):
                 raise InputFileError(
                     f"{place} has the tag {tag}, but only 0 to {len(names) - 1} have names. "
-                    "Give all in `tag_names=`, and leave out data that has no labels."
+                    "Name every tag in `tag_names=`. A negative one usually marks padding or "
+                    "data without labels: leave that out."
                 )
         return [names[int(tag)] if NUMBER.fullmatch(tag) else tag for tag in found]

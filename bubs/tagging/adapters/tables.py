@@ -68,14 +68,16 @@ def read_rows(
             if not current:
                 raise InputFileError(f"{place}: the first sentence has no mark under {marks}.")
             tokens, labels = [tokens], [labels]
-        if (
-            not _is_list(labels)
-            or len(labels) != len(tokens)
-            or any(map(_is_blank, [*tokens, *labels]))
-        ):
+        if not _is_list(labels) or len(labels) != len(tokens):
+            count = len(labels) if _is_list(labels) else "no list of"
             raise InputFileError(
-                f"{place}: each token under {token!r} needs a tag under {tag!r}, and neither may "
-                "be blank. With pandas, read the table with keep_default_na=False."
+                f"{place}: each token under {token!r} needs a tag under {tag!r}, but there are "
+                f"{len(tokens)} tokens and {count} tags."
+            )
+        if any(map(_is_blank, [*tokens, *labels])):
+            raise InputFileError(
+                f"{place}: a token under {token!r} or a tag under {tag!r} is blank. If pandas read "
+                'the data, it took a word such as "null" for a blank: use keep_default_na=False.'
             )
         if is_new:
             sentences.append([])
