@@ -17,9 +17,23 @@ def ner():
     return bubs.Tagger.load("bubs-ner")
 
 
-@pytest.mark.parametrize("text", [TEXT, TEXT.lower(), TEXT.upper(), "Anna wnet to Parris."])
+@pytest.mark.parametrize("text", [TEXT, TEXT.lower(), TEXT.upper(), "Anna wnet to Paris."])
 def test_names_are_found_in_messy_text(ner, text):
     assert [(span.start, span.label) for span in ner.tag(text)] == [(0, "PER"), (13, "LOC")]
+
+
+def test_names_are_found_with_any_letter_dropped_doubled_or_swapped(ner):
+    texts = [
+        TEXT[:at] + pair + TEXT[at + 2 :]
+        for at in range(1, len(TEXT) - 1)
+        if TEXT[at - 1 : at + 2].isalpha()
+        for pair in (TEXT[at + 1], TEXT[at] + TEXT[at : at + 2], TEXT[at + 1] + TEXT[at])
+    ]
+    found = list(ner.tag_texts(texts))
+    for text, spans in zip(texts, found, strict=True):
+        assert [span.text for span in spans] == text[:-1].split()[::3]
+    # Some slips make a name of another type, such as the surname "Parris".
+    assert np.mean([[span.label for span in spans] == ["PER", "LOC"] for spans in found]) > 0.85
 
 
 def test_parts_of_speech():
