@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
 from bubs.arrays import Floats, Integers
 from bubs.engine.schedule import walk
 from bubs.models.tagger import Transitions
+
+_Tokens: TypeAlias = Integers | slice
 
 _PAIR_SCORES = 2**22
 _LEAST_ODDS = 1e-300  # Keeps a sum above zero where the scores allow no path.
@@ -17,13 +20,13 @@ def viterbi(scores: Floats, lengths: Sequence[int], crf: Transitions) -> tuple[I
     """Return the best path, and for each token and tag the best score of a path that ends there."""
     by_step = _later_tokens(lengths, 1 + _PAIR_SCORES // crf.pairs.size)
     best, arriving = scores + crf.start, np.ascontiguousarray(crf.pairs.T)
-    for tokens in by_step:
-        # With the tag before as the first axis, the maximum runs over long rows.
-        paths = best[tokens - 1].T[:, :, None] + crf.pairs[:, None]
-        best[tokens] = scores[tokens] + paths.max(0)
+    # With the tag before as the first axis, the maximum runs over long rows.
+    leaving, pairs = best.T[:, :, None], crf.pairs[:, None]
+    for before, tokens in by_step:
+        best[tokens] = scores[tokens] + np.maximum.reduce(leaving[:, before] + pairs)
     tags = (best + crf.end).argmax(1)  # Right for last tokens; the others follow from those.
-    for tokens in reversed(by_step):
-        tags[tokens - 1] = (best[tokens - 1] + arriving[tags[tokens]]).argmax(1)
+    for before, tokens in reversed(by_step):
+        tags[before] = (best[before] + arriving.take(tags[tokens], 0)).argmax(1)
     return tags, best
 
 
@@ -51,14 +54,14 @@ class Lattice:
         # The odds of each tag given the tokens up to it, and the factor that the later ones add.
         self._so_far, ahead = odds / sums, np.ones_like(odds)
         self._pairs = np.exp(crf.pairs.astype(np.float64)) if crf else np.empty(0)
-        for tokens in by_step:
-            found = (self._so_far[tokens - 1] @ self._pairs) * odds[tokens] + _LEAST_ODDS
+        for before, tokens in by_step:
+            found = (self._so_far[before] @ self._pairs) * odds[tokens] + _LEAST_ODDS
             sums[tokens] = found.sum(1, keepdims=True)
             self._so_far[tokens] = found / sums[tokens]
         self._arriving = odds / sums
-        for tokens in reversed(by_step):
+        for before, tokens in reversed(by_step):
             self._arriving[tokens] *= ahead[tokens]
-            ahead[tokens - 1] = self._arriving[tokens] @ self._pairs.T
+            ahead[before] = self._arriving[tokens] @ self._pairs.T
         self.marginals: Floats = (self._so_far * ahead).astype(np.float32)
         self._log_total = float(np.log(sums).sum() + peaks.sum())
 
@@ -89,11 +92,17 @@ class Lattice:
         return float(self._log_total - own) / len(tags), to_scores, gradients
 
 
-def _later_tokens(lengths: Sequence[int], most: int) -> list[Integers]:
-    """Group all but the sentences' first tokens by their places, at most so many together."""
+def _later_tokens(lengths: Sequence[int], most: int) -> list[tuple[_Tokens, _Tokens]]:
+    """Group all but the sentences' first tokens by their places, at most so many together.
+
+    Each group comes second in a pair, after the tokens that precede its own.
+    """
+    if len(lengths) == 1:  # Slices cost far less than indices, and a lone sentence has little else.
+        return list(pairwise(slice(at, at + 1) for at in range(lengths[0])))
     steps, _ = walk(lengths, True)
-    return [
+    groups = (
         steps.addend_rows[first : min(first + most, stop)]
         for start, stop in pairwise((steps.starts[1:] - 1).tolist())
         for first in range(start, stop, most)
-    ]
+    )
+    return [(tokens - 1, tokens) for tokens in groups]
