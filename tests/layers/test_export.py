@@ -77,3 +77,23 @@ def test_a_callback_is_never_saved(tmp_path):
         tf.saved_model.save(
             module, str(tmp_path / "traced"), module.serve.get_concrete_function(inputs)
         )
+
+
+@on_tensorflow
+@pytest.mark.live
+def test_a_model_converts_to_onnx_and_to_tflite(tmp_path):
+    import onnxruntime
+    import tensorflow as tf
+
+    layer, model = make_model()
+    inputs = layer.encoder.encode_tokens(SENTENCES)
+    model.predict(inputs, verbose=0)
+    model.export(str(tmp_path / "a.onnx"), format="onnx", verbose=False)
+    (found,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
+    assert_close(found, expected_vectors(SENTENCES))
+
+    fixed = {name: tf.TensorSpec(each.shape, each.dtype, name) for name, each in inputs.items()}
+    model.export(str(tmp_path / "saved"), input_signature=[fixed], verbose=False)
+    lite = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serve"]).convert()
+    (found,) = tf.lite.Interpreter(model_content=lite).get_signature_runner()(**inputs).values()
+    assert_close(found, expected_vectors(SENTENCES))

@@ -1,8 +1,10 @@
 """One direction's LSTMs as a loop of stock TensorFlow operations that computes no padding.
 
-It is for exports. Rows are sorted by length, and each leaves the batch after its last read.
+It is for exports. Rows are sorted by length, and each leaves the batch after its last read. Its
+operations are all known to tf2onnx and the TFLite converter, to which users pass their exports.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +12,8 @@ import keras
 
 from bubs.arrays import Tensor
 
-_PANEL_COLUMNS = 64
+_FEW_ROWS = 5
+_PANEL_OUTPUTS = 32
 
 
 def can_run(layers: Sequence[Any]) -> bool:
@@ -27,55 +30,56 @@ def read_vectors(layers: Sequence[Any], codes: Tensor, positions: Tensor) -> Ten
     embedding, *rest = layers
     lstms = [each for each in rest if isinstance(each, keras.layers.LSTM)]
     cells = [[tf.convert_to_tensor(each) for each in lstm.weights] for lstm in lstms]
-    recurrents = [_in_panels(recurrent) for _, recurrent, _ in cells]
+    recurrents = [tf.transpose(recurrent) for _, recurrent, _ in cells]
     table = tf.matmul(tf.convert_to_tensor(embedding.embeddings), cells[0][0]) + cells[0][2]
 
     lengths = tf.reduce_max(positions, axis=1) + 1
     order = tf.argsort(lengths, direction="DESCENDING")
     by_step = tf.transpose(tf.gather(tf.cast(codes, tf.int32), order))
-    # The reads, in the order of their steps: each one's place in the result, and its sorted row.
-    flat = tf.reshape(positions, [-1])
-    places = tf.argsort(flat)
-    ranks = tf.gather(tf.argsort(order), places // tf.shape(positions)[1])
-    steps = tf.maximum(tf.reduce_max(lengths), 0)
-    firsts = tf.searchsorted(tf.gather(flat, places), tf.range(steps + 1))
-    counts = tf.searchsorted(-tf.gather(lengths, order), -tf.range(steps))
+    batch, steps = tf.size(order), tf.maximum(tf.reduce_max(lengths), 1)
 
-    def step(time: Tensor, states: list[list[Tensor]], read: Tensor) -> list[Any]:
-        rows = counts[time]
+    def step(time: Tensor, states: list[list[Tensor]], past: Any) -> list[Any]:
+        rows = tf.reduce_sum(tf.cast(lengths > time, tf.int32))
         following: list[list[Tensor]] = []
-        for (kernel, _, bias), panels, (hidden, cell) in zip(
+        for (kernel, _, bias), matrix, (hidden, cell) in zip(
             cells, recurrents, states, strict=True
         ):
             if following:
                 addend = tf.matmul(following[-1][0], kernel) + bias
             else:
                 addend = tf.gather(table, by_step[time, :rows])
-            products = tf.transpose(tf.matmul(hidden[None, :rows], panels), [1, 0, 2])
-            gates = tf.split(addend + tf.reshape(products, [-1, bias.shape[0]]), 4, axis=1)
+            gates = tf.split(addend + _product(hidden[:rows], matrix), 4, axis=1)
             cell = tf.sigmoid(gates[1]) * cell[:rows] + tf.sigmoid(gates[0]) * tf.tanh(gates[2])
             following.append([tf.sigmoid(gates[3]) * tf.tanh(cell), cell])
-        now = slice(firsts[time], firsts[time + 1])
-        found = tf.gather(following[-1][0], ranks[now])
-        return [time + 1, following, tf.tensor_scatter_nd_update(read, places[now, None], found)]
+        found = tf.pad(following[-1][0], [[0, batch - rows], [0, 0]])
+        return [time + 1, following, past.write(time, found)]
 
-    zeros = [[tf.zeros([tf.size(order), each.units])] * 2 for each in lstms]
-    start = [tf.constant(0), zeros, tf.zeros([tf.size(flat), lstms[-1].units])]
-    any_rows = tf.nest.map_structure(lambda each: tf.TensorShape([None, *each.shape[1:]]), start)
-    any_rows[0] = tf.TensorShape([])
-    read = tf.while_loop(lambda time, *_: time < steps, step, start, any_rows)[2]
-    vectors = tf.reshape(read, [*tf.unstack(tf.shape(positions)), lstms[-1].units])
+    zeros = [[tf.zeros([batch, each.units])] * 2 for each in lstms]
+    any_rows = [[tf.TensorShape([None, each.units])] * 2 for each in lstms]
+    past = tf.TensorArray("float32", steps, element_shape=[codes.shape[0], lstms[-1].units])
+    shapes = [tf.TensorShape([]), any_rows, tf.TensorShape(None)]
+    past = tf.while_loop(lambda time, *_: time < steps, step, [0, zeros, past], shapes)[2]
+    places = tf.maximum(positions, 0) * batch + tf.argsort(order)[:, None]
+    vectors = tf.gather(tf.reshape(past.stack(), [-1, lstms[-1].units]), places)
     return rest[-1](vectors) if len(rest) > len(lstms) else vectors
 
 
-def _in_panels(matrix: Tensor) -> Tensor:
-    """Return `(panels, inputs, columns)`.
+def _product(rows: Tensor, matrix: Tensor) -> Tensor:
+    """Multiply by an `(outputs, inputs)` matrix, in a way that is fast with oneDNN and without.
 
-    TensorFlow rearranges a matrix for every product, which with few rows takes longer than the
-    arithmetic. A narrow panel stays in the cache meanwhile.
+    TensorFlow rearranges the matrix for every product, which with few rows takes longer than the
+    arithmetic. Products with single vectors do not, and share each panel while it is in the cache.
     """
     import tensorflow as tf
 
-    inputs, outputs = matrix.shape
-    columns = outputs if outputs % _PANEL_COLUMNS else _PANEL_COLUMNS
-    return tf.transpose(tf.reshape(matrix, [inputs, -1, columns]), [1, 0, 2])
+    outputs, inputs = matrix.shape
+
+    def row_by_row() -> Tensor:
+        panels = tf.reshape(matrix, [-1, 1, math.gcd(outputs, _PANEL_OUTPUTS), inputs])
+        products = tf.matmul(panels, rows[None, :, :, None])[..., 0]
+        return tf.reshape(tf.transpose(products, [1, 0, 2]), [-1, outputs])
+
+    def together() -> Tensor:
+        return tf.transpose(tf.matmul(matrix, tf.transpose(rows)))
+
+    return tf.cond(tf.shape(rows)[0] <= _FEW_ROWS, row_by_row, together)
