@@ -76,11 +76,7 @@ class Component:
             An iterator over the same documents.
         """
         scheme = TagScheme.of(self.tagger.tags, self.tagger.model.scheme)
-        is_universal = {tag for tag in self.tagger.tags if tag[:1] != "<"} - {
-            "O",
-            "_",
-        } <= IDS.keys()
-        sets = self._sets or ("ents" if scheme.name != PLAIN else "pos" if is_universal else "tag")
+        sets = self._sets or _default_field(self.tagger.tags, scheme)
         for batch in minibatch(docs, batch_size):
             by_doc = list(map(self._sentences, batch))
             rows = [[token.text for token in each] for sentences in by_doc for each in sentences]
@@ -91,19 +87,7 @@ class Component:
                     for tokens, tags in zip(sentences, islice(found, len(sentences)), strict=True)
                     for first, stop, label in scheme.lenient_spans(tags)
                 ]
-                if sets == "ents":
-                    taken = {token.i for each in doc.ents for token in each}
-                    doc.ents = [
-                        *doc.ents,
-                        *(s for s in spans if taken.isdisjoint(range(s.start, s.end))),
-                    ]
-                for span in spans if sets != "ents" else ():
-                    for token in span:
-                        setattr(
-                            token,
-                            f"{sets}_",
-                            span.label_ if sets == "tag" or span.label_ in IDS else "X",
-                        )
+                _annotate(doc, spans, sets)
                 yield doc
 
     def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
@@ -165,9 +149,31 @@ class Component:
             starts = {own.offsets.item(sentence.start, 0) for sentence in own.sentences}
         sentences: list[list[Any]] = [[]]
         for token in doc:
-            sentences += [[]] * (token.idx in starts)
-            sentences[-1] += [token] * (not token.is_space)
+            if token.idx in starts:
+                sentences.append([])
+            if not token.is_space:
+                sentences[-1].append(token)
         return list(filter(None, sentences))
+
+
+def _default_field(tags: Iterable[str], scheme: TagScheme) -> str:
+    if scheme.name != PLAIN:
+        return "ents"
+    # Flair's tag sets also hold markers, such as "<unk>", which no token is given.
+    labels = {tag for tag in tags if not tag.startswith("<")} - {"O", "_"}
+    return "pos" if labels <= IDS.keys() else "tag"
+
+
+def _annotate(doc: Any, spans: list[Span], sets: str) -> None:
+    if sets == "ents":
+        taken = {token.i for entity in doc.ents for token in entity}
+        free = [span for span in spans if taken.isdisjoint(range(span.start, span.end))]
+        doc.ents = [*doc.ents, *free]
+        return
+    for span in spans:
+        label = span.label_ if sets == "tag" or span.label_ in IDS else "X"
+        for token in span:
+            setattr(token, f"{sets}_", label)
 
 
 @Language.factory(
