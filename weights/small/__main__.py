@@ -23,8 +23,6 @@ from weights.small.taggers import first_tagger, train_ner, train_pos
 from weights.small.targets import Targets
 from weights.small.text import Corpora
 
-CONTINUED_RATE_SHARE = 0.5
-
 
 def train_pair(pair: Pair, characters: float, minutes: float, threads: int, work: Path) -> None:
     """Write the model and its heads every few minutes, and under their final names at the end."""
@@ -54,6 +52,7 @@ def installed_weights() -> tuple[LanguageModel, Weights]:
 @click.option("--minutes", default=60.0, help="The most that the model's training takes.")
 @click.option("--tagger-sentences", default=40_000, help="The most that each tagger learns from.")
 @click.option("--go-on", is_flag=True, help="Start from the installed weights. Choose a new seed.")
+@click.option("--rate", default=Settings.learning_rate, help="Choose a lower one with --go-on.")
 @click.option("--seed", default=0, help="It draws the sample of text too.")
 @click.option("--threads", default=os.cpu_count())
 @click.option("--only", type=click.Choice(["teach", "model"]), help="Stop after this step.")
@@ -65,6 +64,7 @@ def main(
     minutes: float,
     tagger_sentences: int,
     go_on: bool,
+    rate: float,
     seed: int,
     threads: int,
     only: str | None,
@@ -76,7 +76,6 @@ def main(
         return
     lessons = Lessons.read(work / "lessons")
     if not (work / "heads.npz").exists():
-        rate = Settings.learning_rate * (CONTINUED_RATE_SHARE if go_on else 1)
         settings = Settings(seed=seed, learning_rate=rate)
         targets = Targets.of(lessons, source, settings.mix)
         pair = Pair(targets, settings, installed_weights() if go_on else None)
