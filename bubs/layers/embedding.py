@@ -184,7 +184,8 @@ class ContextualizedEmbedding(keras.layers.Layer):
             ModelNotFoundError: The model is not on this machine, and could not be downloaded.
             ModelFileError: Its file is damaged, or holds something that bubs cannot run.
         """
-        for name in kwargs.keys() & {"max_token_sequence_len", "max_char_sequence_len", "padding"}:
+        of_encoder = {"max_token_sequence_len", "max_char_sequence_len", "padding"}
+        if name := min(kwargs.keys() & of_encoder, default=None):
             raise TypeError(
                 f"This layer takes any lengths. Pass {name} to InputEncoder.from_preset instead."
             )

@@ -24,7 +24,7 @@ class TaggerRecipe:
     word_dropout: float = 0.05
     seed: int = 0
     fine_tune: bool = False
-    fine_tune_share: float = 0.25  # Of the head's rate, for the language model.
+    fine_tune_share: float = 0.05  # Of the head's rate, for the language model.
 
     def __post_init__(self) -> None:
         sizes = ("hidden_size", "projection_size", "epochs", "batch_size")
@@ -43,6 +43,6 @@ def recipe_for(settings: Mapping[str, Any], *, is_continued: bool) -> TaggerReci
     given = {name: value for name, value in settings.items() if value is not None}
     if not is_continued:
         return TaggerRecipe(**given)
-    for name in sorted(given.keys() & {"hidden_size", "projection_size"}):
+    if name := min(given.keys() & {"hidden_size", "projection_size"}, default=None):
         raise ValueError(f"The tagger of `start_from=` keeps its sizes. Leave `{name}=` out.")
     return TaggerRecipe(**{"learning_rate": CONTINUED_LEARNING_RATE, **given})
