@@ -23,7 +23,7 @@ def without_numbers(text):
         pytest.param(
             page,
             id=str(page.relative_to(ROOT)),
-            marks=[pytest.mark.traced] * (page.stem in ("tutorial-keras", "deployment")),
+            marks=[pytest.mark.traced] * page.stem.startswith(("tutorial", "deployment")),
         )
         for page in PAGES
         if blocks_of(page)
