@@ -42,7 +42,7 @@ def train_ner(
     random.Random(0).shuffle(taught)
     sentences, tags = map(list, zip(*taught[:most], strict=True))
     dev = tuple(each[:WIKIGOLD_FOR_TUNING] for each in corpora.labelled("wikigold.conll.txt"))
-    return _train(start, _spoilt((sentences, well_formed(tags))), dev, 2, 1e-3, threads)
+    return _train(start, _spoilt((sentences, well_formed(tags))), dev, 2, 2e-4, threads)
 
 
 def train_pos(start: TaggerModel, corpora: Corpora, most: int, threads: int) -> TaggerModel:
