@@ -42,6 +42,7 @@ def train_ner(
     random.Random(0).shuffle(taught)
     sentences, tags = map(list, zip(*taught[:most], strict=True))
     dev = tuple(each[:WIKIGOLD_FOR_TUNING] for each in corpora.labelled("wikigold.conll.txt"))
+    # The head has already learned these tags, and a higher rate lowers its development F1.
     return _train(start, _spoilt((sentences, well_formed(tags))), dev, 2, 2e-4, threads)
 
 
