@@ -17,7 +17,7 @@ from flair.trainers import ModelTrainer
 
 from benchmarks.batching import in_batches
 from bubs.arrays import Floats
-from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tags.schemes import PLAIN, TagScheme
 
 ADAM = {"optimizer": torch.optim.Adam, "learning_rate": TaggerRecipe.learning_rate}

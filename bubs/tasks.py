@@ -7,7 +7,7 @@ for _old, _new in {
     "corpus_runs": "corpus",
     "corpus_runs.vectors": "corpus.vectors",
     "tagging": "tagging",
-    "tagging.data": "tagging.evaluation",
+    "tagging.data": "tagging.reports.evaluation",
     "tagging.tagger": "tagging.tagger",
     "training": "pretraining",
     "training.recipe": "pretraining.recipe",

@@ -16,7 +16,7 @@ from flair.models import SequenceTagger
 import bubs
 from benchmarks.flair_peer import ADAM, flair_tags, train_tagger
 from benchmarks.quality.taggers import Tagged, takes_experiment
-from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training.recipe import TaggerRecipe
 
 
 @click.command(help=__doc__)

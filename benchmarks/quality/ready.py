@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 import bubs
-from bubs.tagging.data import Sentences
+from bubs.tagging.data.reader import Sentences
 from bubs.tags.schemes import TagScheme, span_tags
 from weights.small.noise import mistype
 from weights.small.text import Corpora

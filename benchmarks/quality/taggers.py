@@ -9,7 +9,7 @@ import click
 
 import bubs
 from bubs.cli.options import Command, model_option
-from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tags.sequences import well_formed
 
 Tagged: TypeAlias = tuple[list[list[str]], list[list[str]]]

@@ -7,7 +7,7 @@ import click
 
 from bubs.cli import options
 from bubs.cli.outputs import Writing
-from bubs.tagging.reports import writer_for
+from bubs.tagging.reports.writing import writer_for
 
 
 @click.command(cls=Writing)

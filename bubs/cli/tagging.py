@@ -18,7 +18,7 @@ from bubs.cli.outputs import Writing
 from bubs.files import replacing
 from bubs.readers.documents import Documents, Record
 from bubs.readers.sources import COMPRESSED, format_named
-from bubs.tagging import formats
+from bubs.tagging.reports import formats
 from bubs.tagging.tagger import tag_records
 from bubs.tagging.texts import TaggedText
 

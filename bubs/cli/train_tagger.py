@@ -9,10 +9,10 @@ from click.core import ParameterSource
 from bubs.cli import options
 from bubs.cli.outputs import WritingModel
 from bubs.models.word_vectors import read_word_vectors
-from bubs.tagging.data import TaggedReader, hold_out
+from bubs.tagging.data.reader import TaggedReader, hold_out
 from bubs.tagging.loading import load_tagger
-from bubs.tagging.recipe import CONTINUED_LEARNING_RATE, TaggerRecipe
 from bubs.tagging.tagger import Tagger
+from bubs.tagging.training.recipe import CONTINUED_LEARNING_RATE, TaggerRecipe
 
 _DATA: dict[str, Any] = {"multiple": True, "type": click.Path(exists=True, path_type=Path)}
 _LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}

@@ -19,14 +19,14 @@ from bubs.models.loading import ModelSource
 from bubs.models.tagger import TaggerModel, write_tagger
 from bubs.models.word_sources import WordSource
 from bubs.readers.documents import Record
-from bubs.tagging.data import Tagged, TaggedReader, hold_out, tokenizer_for
-from bubs.tagging.evaluation import Evaluation, warn_of_unseen
+from bubs.tagging.data.reader import Tagged, TaggedReader, hold_out, tokenizer_for
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
-from bubs.tagging.origin import Origin
-from bubs.tagging.recipe import TaggerRecipe, recipe_for
+from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
 from bubs.tagging.texts import Prediction, TaggedText, in_shared_batches
 from bubs.tagging.texts import Span as Span
+from bubs.tagging.training.origin import Origin
+from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
 from bubs.tags.schemes import TagScheme
 from bubs.text.tokenizers import SPLITS
 from bubs.text.tokens import check_sentences, check_text, check_texts, warn_if_unsplit
@@ -206,7 +206,7 @@ class Tagger:
             InputFileError: The data cannot be read. The message names the file and the record.
             TrainingError: The data is too small or does not fit `start_from`, or the loss is NaN.
         """
-        from bubs.tagging.training import Training
+        from bubs.tagging.training.run import Training
 
         start = start_from.model if isinstance(start_from, Tagger) else start_from
         if start is not None and not isinstance(start, TaggerModel):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import bubs
-from bubs.tagging.data import TaggedReader
+from bubs.tagging.data.reader import TaggedReader
 
 TEXT = "Tom Reed left. Oslo slept."
 TAGGED = (

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bubs.tagging.evaluation import Evaluation
+from bubs.tagging.reports.evaluation import Evaluation
 
 HOSTILE = "<img/src=x/onerror=document.title=1>"
 TOKENS = [["Ann", "Lee", "of", "Acme", "in", "Oslo", HOSTILE, "Bo"]]

@@ -10,7 +10,7 @@ import pytest
 from pyarrow import parquet
 
 import bubs
-from bubs.tagging.data import TaggedReader
+from bubs.tagging.data.reader import TaggedReader
 from tests.support import PAIR
 from tests.tagging.conftest import SETTINGS
 

@@ -11,7 +11,7 @@ import pytest
 import bubs
 from bubs.models.parts import Linear
 from bubs.models.records import LanguageModel
-from bubs.tagging import training
+from bubs.tagging.training import run as training
 from bubs.tags.sequences import well_formed
 from bubs.text.codes import Alphabet
 from tests.support import PAIR, flair_file, random_pair, run_python

@@ -9,7 +9,7 @@ import bubs
 from bubs.chunks import split_rows
 from bubs.models.records import LanguageModel
 from bubs.models.tagger import Head, TaggerModel, Transitions
-from bubs.tagging.data import Sentences
+from bubs.tagging.data.reader import Sentences
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions, well_formed
 from weights.small.lessons import TAGS, Lessons
 from weights.small.noise import spoil

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bubs.errors import InputFileError
-from bubs.tagging.adapters.annotations import tag_annotated
-from bubs.tagging.adapters.label_studio import from_label_studio, is_label_studio
-from bubs.tagging.adapters.settings import Placed, Sentences, Settings
-from bubs.tagging.adapters.spacy_docs import from_spacy, is_spacy
-from bubs.tagging.adapters.tables import has_tokens, read_rows
+from bubs.tagging.data.annotations import tag_annotated
+from bubs.tagging.data.label_studio import from_label_studio, is_label_studio
+from bubs.tagging.data.settings import Placed, Sentences, Settings
+from bubs.tagging.data.spacy_docs import from_spacy, is_spacy
+from bubs.tagging.data.tables import has_tokens, read_rows
 
 
 def is_record(item: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bubs.models.parts import Linear, Recurrent
 from bubs.models.tagger import Head, Transitions
-from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions
 
 # A new tag starts this far below the tag that it copies: it wins nowhere, and is near to winning.

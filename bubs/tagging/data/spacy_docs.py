@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bubs.errors import InputFileError, needs_extra, warn
-from bubs.tagging.adapters.settings import Placed
+from bubs.tagging.data.settings import Placed
 from bubs.text.tokens import TokenizedText
 
 

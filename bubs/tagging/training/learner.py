@@ -8,10 +8,10 @@ from bubs.arrays import Floats, Integers
 from bubs.engine.crf import Lattice
 from bubs.engine.head_gradients import HeadPass
 from bubs.models.tagger import Head
-from bubs.tagging.adam import Adam
-from bubs.tagging.heads import random_head
-from bubs.tagging.recipe import TaggerRecipe
-from bubs.tagging.training_vectors import FrozenVectors, Lot, TunedVectors
+from bubs.tagging.training.adam import Adam
+from bubs.tagging.training.heads import random_head
+from bubs.tagging.training.recipe import TaggerRecipe
+from bubs.tagging.training.vectors import FrozenVectors, Lot, TunedVectors
 
 _TOKENS_FOR_SCALES = 16_000
 

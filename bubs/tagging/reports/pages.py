@@ -9,7 +9,7 @@ from importlib import resources
 
 def page_start(title: str) -> str:
     """Return all of a page up to its heading. It needs no closing tags."""
-    head = resources.files("bubs.tagging").joinpath("page.html").read_text("utf-8")
+    head = resources.files("bubs.tagging.reports").joinpath("page.html").read_text("utf-8")
     return f"{head}<h1>{escape(title)}</h1>\n"
 
 

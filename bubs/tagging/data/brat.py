@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bubs.errors import InputFileError, warn
 from bubs.readers.decoding import read_lines
-from bubs.tagging.adapters.settings import Placed
+from bubs.tagging.data.settings import Placed
 
 _SPAN = re.compile(r"T\S*\s+(\S+) +(\d{1,11} \d{1,11}(?:;\d{1,11} \d{1,11})*)(?:\s(.*))?")
 _OTHER = re.compile(r"[REAMN#*]\d*\s")

@@ -16,14 +16,14 @@ from bubs.engine.head import HeadRunner
 from bubs.errors import TrainingError, warn
 from bubs.files import PathLike
 from bubs.models.tagger import Head, TaggerModel, write_tagger
-from bubs.tagging.data import Sentences, in_scheme_of
-from bubs.tagging.evaluation import Evaluation, warn_of_unseen
+from bubs.tagging.data.reader import Sentences, in_scheme_of
 from bubs.tagging.features import Features
-from bubs.tagging.heads import with_new_tags
-from bubs.tagging.learner import Learner
-from bubs.tagging.origin import Origin
-from bubs.tagging.recipe import TaggerRecipe
-from bubs.tagging.training_vectors import FrozenVectors, TunedVectors
+from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
+from bubs.tagging.training.heads import with_new_tags
+from bubs.tagging.training.learner import Learner
+from bubs.tagging.training.origin import Origin
+from bubs.tagging.training.recipe import TaggerRecipe
+from bubs.tagging.training.vectors import FrozenVectors, TunedVectors
 from bubs.tags.sequences import well_formed
 
 _NOTABLE_LOSS = 0.03
@@ -152,7 +152,7 @@ class Training:
     def _watchers(self, learner: Learner, steps: int) -> Any:
         if not self.callbacks:
             return _NoCallbacks()
-        from bubs.tagging.keras_callbacks import KerasCallbacks
+        from bubs.tagging.training.keras_callbacks import KerasCallbacks
 
         width = sum(each.dim for each in self.origin.embeddings)
         return KerasCallbacks(self.callbacks, learner.head(), width, self.recipe, steps)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from bubs.files import PathLike, replacing
-from bubs.tagging import pages
-from bubs.tagging.mistakes import KINDS, Mistake
+from bubs.tagging.reports import pages
+from bubs.tagging.reports.mistakes import KINDS, Mistake
 from bubs.tags.scores import total_score
 from bubs.text.tokens import join_tokens
 

@@ -7,7 +7,7 @@ import keras
 
 from bubs.layers._convert.heads import apply_head
 from bubs.models.tagger import Head
-from bubs.tagging.recipe import TaggerRecipe
+from bubs.tagging.training.recipe import TaggerRecipe
 
 _SET_THE_RATE = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bubs.errors import InputFileError, warn
-from bubs.tagging.adapters.settings import NUMBER, Placed, Sentences, Settings
+from bubs.tagging.data.settings import NUMBER, Placed, Sentences, Settings
 
 TOKEN_NAME = re.compile(r"(?i)(token|word|form)s?")
 SENTENCE_NAME = re.compile(r"(?i)sent(ence)?[ _-]*(#|id|idx|index|no\.?|num|number)?")

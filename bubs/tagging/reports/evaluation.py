@@ -9,8 +9,8 @@ from itertools import chain
 
 from bubs.errors import warn
 from bubs.files import PathLike
-from bubs.tagging.mistakes import Mistake, unequal_pairs
-from bubs.tagging.reports import evaluation_page, write_report
+from bubs.tagging.reports.mistakes import Mistake, unequal_pairs
+from bubs.tagging.reports.writing import evaluation_page, write_report
 from bubs.tags.schemes import PLAIN, TagScheme, TokenSpan
 from bubs.tags.scores import Score, score_by_type, scoring_scheme, total_score
 from bubs.tags.sequences import TagLists

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bubs.errors import InputFileError, warn
-from bubs.tagging.adapters.settings import Settings
+from bubs.tagging.data.settings import Settings
 from bubs.text.tokens import TokenizedText, tokenize
 
 # Prodigy and `bubs tag` write the first. doccano has used each of the others.

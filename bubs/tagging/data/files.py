@@ -12,11 +12,11 @@ from bubs.readers.decoding import read_lines
 from bubs.readers.json_rows import read_json_values
 from bubs.readers.sources import files_in, format_named, may_be_text, rereadable
 from bubs.readers.tables import read_table
-from bubs.tagging.adapters.brat import from_brat
-from bubs.tagging.adapters.objects import read_records
-from bubs.tagging.adapters.settings import NUMBER, Sentences, Settings
-from bubs.tagging.adapters.spacy_docs import read_doc_bin
-from bubs.tagging.adapters.tables import SENTENCE_NAME, TOKEN_NAME, read_rows
+from bubs.tagging.data.brat import from_brat
+from bubs.tagging.data.objects import read_records
+from bubs.tagging.data.settings import NUMBER, Sentences, Settings
+from bubs.tagging.data.spacy_docs import read_doc_bin
+from bubs.tagging.data.tables import SENTENCE_NAME, TOKEN_NAME, read_rows
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _LINES_ABOVE_HEADER = 30

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from bubs.readers.documents import Record
-from bubs.tagging import pages
+from bubs.tagging.reports import pages
 from bubs.tagging.texts import TaggedText
 
 # A spreadsheet runs a cell that starts with one of these, even between quotes.

@@ -12,11 +12,11 @@ import numpy as np
 
 from bubs.errors import TrainingError, require_one_of, warn
 from bubs.files import PathLike
-from bubs.tagging.adapters.files import read_paths
-from bubs.tagging.adapters.objects import is_record, read_objects
-from bubs.tagging.adapters.settings import Sentences as Sentences
-from bubs.tagging.adapters.settings import Settings
-from bubs.tagging.adapters.spacy_docs import docs_in
+from bubs.tagging.data.files import read_paths
+from bubs.tagging.data.objects import is_record, read_objects
+from bubs.tagging.data.settings import Sentences as Sentences
+from bubs.tagging.data.settings import Settings
+from bubs.tagging.data.spacy_docs import docs_in
 from bubs.tags.schemes import PLAIN, TagScheme
 from bubs.tags.sequences import TagLists, scheme_of, well_formed
 from bubs.text.tokenizers import SPLITS, TOKENIZERS

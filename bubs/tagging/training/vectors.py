@@ -14,9 +14,9 @@ from bubs.engine.threads import map_on_threads
 from bubs.models.parts import CharacterModel
 from bubs.models.pooled import PooledMemory
 from bubs.models.tagger import character_models, refuse_pooled
-from bubs.tagging.adam import Adam
 from bubs.tagging.features import Features
-from bubs.tagging.origin import Origin
+from bubs.tagging.training.adam import Adam
+from bubs.tagging.training.origin import Origin
 
 # Some sentences' vectors, one after another, and the sentences' lengths.
 Lot: TypeAlias = tuple[Floats, list[int]]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bubs.errors import InputFileError, warn
-from bubs.tagging.adapters.settings import Placed
+from bubs.tagging.data.settings import Placed
 
 _OWN_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 

@@ -1,1 +1,0 @@
-"""Each tool's data, brought into one of two forms: tokens with tags, or a text with spans."""

@@ -1,0 +1,1 @@
+"""Scores, errors and pages: what tagging and evaluating write out."""

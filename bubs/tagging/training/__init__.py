@@ -1,0 +1,1 @@
+"""Training a tagger: one loop for frozen, fine-tuned and distilled runs."""
