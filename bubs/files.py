@@ -18,13 +18,20 @@ _NAME_CHARACTERS = 48  # So that a temporary's name fits wherever its target's d
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
+def user_path(path: PathLike) -> Path:
+    """Return a path that a user gave, with `~` as the home folder."""
+    if isinstance(path, Path) and not str(path).startswith("~"):
+        return path
+    return Path(os.path.expanduser(path))  # Unlike pathlib's, it accepts a name like `~$a.txt`.
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` once the block has ended without an error.
 
     A link is followed, and a pipe or a device is yielded as it is.
     """
-    target = Path(path)
+    target = user_path(path)
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Name a file to write.")
     if target.exists() and not target.is_file():
@@ -44,7 +51,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
     """Like `replacing`, for a folder that is written whole. One with content is refused."""
-    target = Path(path).resolve()
+    target = user_path(path).resolve()
     if target.is_file() or any(target.glob("*")):
         raise FileExistsError(f"{path} is in use. Name a new folder.")
     with _temporary_for(target) as temporary, _blaming(path, temporary):
@@ -58,7 +65,7 @@ def new_folder(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def locked(folder: PathLike) -> Iterator[Path]:
     """Make a folder, and keep other runs out of it. The lock ends with its process."""
-    path = Path(folder)
+    path = user_path(folder)
     is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
     with _holding(path / _FOLDER_LOCK) as is_ours:

@@ -5,6 +5,7 @@ to bubs's cache, where the layer and `load_weights_from_npz()` find them. Nothin
 the Keras layer on the result agrees with Flair. This needs the `flair` extra.
 """
 
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ import numpy as np
 import bubs
 from bubs.engine.verification import TOLERANCE
 from bubs.errors import needs_extra
+from bubs.models.archive import check_archive_output
 from bubs.models.flair.language_model import build_character_model
 from bubs.models.flair.state_dict import StateDict
 from bubs.models.locations import cache_folder
 from bubs.models.parts import CharacterModel
 from bubs.models.presets import DEFAULT_MODEL
 from bubs.models.records import LanguageModel
+from bubs.outputs import LANGUAGE_MODEL
 from bubs.text.codes import Alphabet, Reading
 from bubs.text.sample import sample_sentences
 
@@ -63,15 +66,21 @@ def flair_vectors(pair: list[Any], sentences: list[list[str]]) -> Any:
 @click.option("--backward", default=DEFAULT_PAIR[1], help="Likewise.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path))
 def main(forward: str, backward: str, output: Path | None) -> None:
-    is_default = (forward, backward) == DEFAULT_PAIR
+    names = os.path.expanduser(forward), os.path.expanduser(backward)
+    is_default = names == DEFAULT_PAIR
     if not is_default and not output:
         raise click.UsageError("Give --output: another model must not be stored as news-fast.")
     file_name = f"{DEFAULT_MODEL}.npz"
     outputs = [output] if output else [WEIGHTS_FOLDER / file_name, cache_folder() / file_name]
     try:
+        for path in outputs:
+            check_archive_output(path, LANGUAGE_MODEL, names)
+    except (OSError, ValueError) as error:
+        raise click.UsageError(str(error)) from error
+    try:
         with needs_extra("flair"):
             from flair.embeddings import FlairEmbeddings
-        pair = [FlairEmbeddings(name, has_decoder=True) for name in (forward, backward)]
+        pair = [FlairEmbeddings(name, has_decoder=True) for name in names]
     except (bubs.BubsError, OSError, ValueError) as error:
         raise click.ClickException(f"Flair could not load the models: {error}") from error
     model = LanguageModel(

@@ -2,8 +2,10 @@
 
 import click
 
-from bubs.cli.options import printable, takes_documents, takes_embedder
-from bubs.cli.outputs import Writing
+from bubs.cli.documents import takes_documents
+from bubs.cli.options import takes_embedder
+from bubs.cli.paths import Writing
+from bubs.cli.terminal import printable
 from bubs.corpus.blocks import Job
 from bubs.corpus.writing import SHARD_ROWS, write_vectors
 from bubs.engine.embedder import POOLINGS, Embedder

@@ -6,17 +6,18 @@ from typing import Any
 import click
 
 from bubs.cli import options
-from bubs.cli.outputs import Writing
+from bubs.cli.paths import UserPath, Writing
+from bubs.cli.terminal import echo_lines
 from bubs.tagging.reports.writing import writer_for
 
 
 @click.command(cls=Writing)
 @click.argument("source", metavar="TAGGER")
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
+@click.argument("files", nargs=-1, required=True, type=UserPath(exists=True, allow_dash=True))
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False, path_type=Path),
     help="A report: .html shows the errors, .json has them as data, .conll has both tags.",
 )
 @options.takes_tagged_data
@@ -29,7 +30,7 @@ def evaluate(source: str, files: tuple[str, ...], output: Path | None, **setting
         writer_for(output)  # A wrong name is refused before the work.
     tagger = options.open_tagger(source, *map(settings.pop, ("tags", "compute_type", "threads")))
     result = tagger.evaluate(files, **settings)
-    options.echo_lines(result)
+    echo_lines(result)
     if output:
         result.save(output)
         click.echo(f"Wrote {output}", err=True)

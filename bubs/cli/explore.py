@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 import numpy as np
 
-from bubs.cli.options import printable, takes_documents, takes_embedder, with_progress
-from bubs.cli.outputs import Writing
+from bubs.cli.documents import takes_documents, with_progress
+from bubs.cli.options import takes_embedder
+from bubs.cli.paths import UserPath, Writing
+from bubs.cli.terminal import printable
 from bubs.engine.embedder import Embedder
 from bubs.readers.documents import Documents, Record
 
@@ -60,7 +62,7 @@ def senses(
 @click.command(cls=Writing)
 @takes_documents
 @takes_embedder
-@click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("-o", "--output", required=True, type=UserPath(dir_okay=False, path_type=Path))
 @click.option("--word", help="A point per use of this word, coloured by sense.")
 @click.option("--sentences", is_flag=True, help="A point per document: the mean of its tokens.")
 @click.option("--vocabulary", is_flag=True, help="A point per word: the mean of its uses.")

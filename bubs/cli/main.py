@@ -17,8 +17,8 @@ from bubs.cli.embed import embed
 from bubs.cli.evaluate import evaluate
 from bubs.cli.explore import plot, senses
 from bubs.cli.models import convert, download, models, verify
-from bubs.cli.options import with_flags
 from bubs.cli.tagging import tag
+from bubs.cli.terminal import with_flags
 from bubs.cli.train_lm import train_lm
 from bubs.cli.train_tagger import train_tagger
 from bubs.errors import BubsError, BubsWarning

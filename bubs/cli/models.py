@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from bubs.cli.options import model_option, tags_option, takes_documents, threads_option
-from bubs.cli.outputs import WritingModel
+from bubs.cli.documents import takes_documents
+from bubs.cli.options import model_option, tags_option, threads_option
+from bubs.cli.paths import UserPath, WritingModel
 from bubs.engine import verification
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
@@ -74,7 +75,7 @@ def download(names: tuple[str, ...], model: list[str] | None) -> None:
 @click.option(
     "--to", "kind", type=click.Choice(["npz", "flair", "onnx", "savedmodel"]), required=True
 )
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path))
+@click.option("-o", "--output", required=True, type=UserPath(path_type=Path))
 @click.option(
     "--compute-type",
     type=click.Choice(ONNX_TYPES),

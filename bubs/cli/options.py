@@ -1,23 +1,14 @@
-"""The options that several commands share, and safe printing of users' text."""
+"""The options that several commands share."""
 
 import functools
-import os
 import re
-import stat
-import sys
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import click
-from tqdm import tqdm
 
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES
-from bubs.errors import warn
-from bubs.readers.documents import FORMATS, Documents, Record, format_of
-from bubs.readers.sources import STANDARD_INPUT, name_of, rereadable
 from bubs.tagging.loading import default_compute_type, load_tagger
 from bubs.tagging.tagger import Tagger
 from bubs.tags.schemes import SCHEMES
@@ -107,11 +98,6 @@ def open_tagger(
     return Tagger(load_tagger(source, tags), compute_type=compute_type, threads=threads)
 
 
-def echo_lines(text: object) -> None:
-    """Print a table that holds users' text."""
-    click.echo("\n".join(map(printable, str(text).split("\n"))))
-
-
 def takes_embedder(command: Command) -> Command:
     """Add the engine's options, and pass the command an `embedder`."""
 
@@ -127,95 +113,3 @@ def takes_embedder(command: Command) -> Command:
         command(embedder=embedder, **rest)
 
     return wrapped
-
-
-def takes_documents(
-    command: Command, *, reads_stdin: bool = True, streams: bool = False
-) -> Command:
-    """Add the files and their options, and pass the command `documents`.
-
-    A command that `streams` reads them only once, and gets a pipe's documents as they arrive.
-    """
-
-    @click.argument("files", nargs=-1, type=click.Path(exists=True, allow_dash=True))
-    @click.option(
-        "--text", "texts", multiple=True, help="A document, read before any files. Repeatable."
-    )
-    @click.option(
-        "--format",
-        type=click.Choice(FORMATS),
-        help="With 'text', each line is a document. With 'document', each file is one, and its "
-        "name is the id.  [default: from each file's name]",
-    )
-    @click.option("--column", help="The CSV column or JSON field with the text.  [default: text]")
-    @click.option("--id-column", help="A column or field to carry into the output.")
-    @encoding_option
-    @functools.wraps(command)
-    def wrapped(files: tuple[str, ...], texts: tuple[str, ...], **rest: Any) -> None:
-        if reads_stdin and not files and not texts:
-            if sys.stdin.isatty():
-                raise click.UsageError("Give files, --text, or text on standard input.")
-            files = ("-",)
-        options = {name: rest.pop(name) for name in ("format", "column", "id_column", "encoding")}
-        has_columns = bool(options["column"] or options["id_column"])
-        with ExitStack() as stack:
-            paths, names = [], {}
-            for name in files:
-                path = STANDARD_INPUT if name == "-" else Path(name)
-                # A table is read more than once.
-                is_table = format_of(path, options["format"], has_columns) == "csv"
-                if not streams or is_table or (name == "-" and not _is_stdin_live()):
-                    path, given = stack.enter_context(rereadable(name)), path
-                    names[path] = name_of(given)
-                paths.append(path)
-            outputs = [Path(rest["output"])] if rest.get("output") else []
-            documents = Documents(paths, texts, names=names, leave_out=outputs, **options)
-            if click.get_current_context().params.get("split") == "paragraphs":
-                _warn_if_by_line(documents, has_columns)
-            command(documents=documents, **rest)
-
-    return wrapped
-
-
-def with_progress(documents: Documents, is_quiet: bool = False) -> Iterable[Record]:
-    """Show a bar if the work takes long. Counting first also finds any unreadable row early."""
-    total = None if documents.is_stream else sum(1 for _ in documents)
-    return tqdm(documents, total=total, unit=" documents", delay=2, disable=is_quiet)
-
-
-def with_flags(message: str, command: click.Command | None) -> str:
-    """Write the arguments that a message names, as in `resume=True`, as the command's flags."""
-    options = [each for each in getattr(command, "params", []) if isinstance(each, click.Option)]
-    flags = {option.name: max(option.opts, key=len) for option in options}
-    flags |= {flag[2:].replace("-", "_"): flag for flag in flags.values()}
-    if "model" in flags:
-        flags.setdefault("start_from", "--model")
-
-    def as_flag(argument: re.Match[str]) -> str:
-        name, value = argument.groups()
-        if name not in flags:
-            return argument[0]
-        return flags[name] if value in ("", "True") else f"{flags[name]} " + value.strip("'\"")
-
-    message = message.replace("`bubs.read_word_vectors(encoding=)`", "--word-vectors-encoding")
-    return re.sub(r"`(\w+)=([^`]*)`", as_flag, message)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def _warn_if_by_line(documents: Documents, has_columns: bool) -> None:
-    if any(format_of(path, documents.format, has_columns) == "text" for path in documents.paths):
-        warn(
-            "Each line is a document of its own, so --split paragraphs joins none. "
-            "Add --format document."
-        )
-
-
-def _is_stdin_live() -> bool:
-    """Whether standard input is a pipe or a terminal, on which lines may yet arrive."""
-    with suppress(OSError, ValueError):
-        return sys.stdin.fileno() == 0 and not stat.S_ISREG(os.fstat(0).st_mode)
-    return False

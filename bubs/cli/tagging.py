@@ -13,9 +13,11 @@ from typing import Any
 import click
 
 from bubs.cli import options
-from bubs.cli.options import printable
-from bubs.cli.outputs import Writing
+from bubs.cli.documents import takes_documents, with_progress
+from bubs.cli.paths import UserPath, Writing
+from bubs.cli.terminal import printable
 from bubs.files import replacing
+from bubs.outputs import report_no_text
 from bubs.readers.documents import Documents, Record
 from bubs.readers.sources import COMPRESSED, format_named
 from bubs.tagging.reports import formats
@@ -27,11 +29,11 @@ _WAITING_DOCUMENTS = 1024
 
 @click.command(cls=Writing)
 @click.argument("source", metavar="TAGGER")
-@partial(options.takes_documents, streams=True)
+@partial(takes_documents, streams=True)
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False, path_type=Path),
     help="[default: standard output]",
 )
 @click.option(
@@ -73,7 +75,7 @@ def tag(
     if kind == "conll" and len({each.model.tokenizer for each in taggers.values()}) > 1:
         raise click.UsageError("These taggers have different tokenizers, and CoNLL needs one.")
     is_quiet = not output and (sys.stdout.isatty() or documents.is_stream)
-    records = options.with_progress(documents, is_quiet)
+    records = _requiring_text(with_progress(documents, is_quiet), output)
     lots = _as_they_come(records) if documents.is_stream else [records]
     texts = chain.from_iterable(tag_records(taggers, lot, split) for lot in lots)
     pieces = {
@@ -116,6 +118,15 @@ def _kind_of(output: Path | None) -> str:
             f"Name the output .jsonl, .conll, .csv or .html, not {output}, or pass --to."
         )
     return kind
+
+
+def _requiring_text(records: Iterable[Record], output: Path | None) -> Iterator[Record]:
+    has_text = False
+    for record in records:
+        has_text = has_text or bool(record.text.strip())
+        yield record
+    if not has_text:
+        report_no_text(output)
 
 
 def _as_they_come(records: Iterable[Record]) -> Iterator[list[Record]]:

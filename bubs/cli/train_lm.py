@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from bubs.cli.options import encoding_option, split_option
-from bubs.cli.outputs import WritingModel
+from bubs.cli.paths import UserPath, WritingModel
 from bubs.files import PathLike
 from bubs.pretraining.processor import has_bfloat16, has_gpu_driver
 from bubs.pretraining.recipe import NEW_MODEL_ONLY, Recipe
@@ -22,8 +22,8 @@ _RUN_OPTIONS = ("max_minutes", "max_characters", "resume", "encoding", "format",
 
 
 @click.command("train-lm", cls=WritingModel)
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
-@click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, required=True, type=UserPath(exists=True, allow_dash=True))
+@click.option("-o", "--output", required=True, type=UserPath(file_okay=False, path_type=Path))
 @click.option("--model", multiple=True, help="A model to adapt.  [default: a new one]")
 @click.option("--max-minutes", type=float, help="End by then, with the schedule fitted to it.")
 @click.option("--max-characters", type=int, help="Likewise.  [default: read the text once]")
@@ -45,7 +45,7 @@ _RUN_OPTIONS = ("max_minutes", "max_characters", "resume", "encoding", "format",
     "--targets",
     nargs=2,
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    type=UserPath(exists=True, dir_okay=False, allow_dash=True),
     metavar="TEXT VECTORS.npy",
     help="One of FILES, and a teacher's vectors for its tokens.",
 )

@@ -7,14 +7,15 @@ import click
 from click.core import ParameterSource
 
 from bubs.cli import options
-from bubs.cli.outputs import WritingModel
+from bubs.cli.paths import UserPath, WritingModel
+from bubs.cli.terminal import echo_lines
 from bubs.models.word_vectors import read_word_vectors
 from bubs.tagging.data.reader import TaggedReader, hold_out
 from bubs.tagging.loading import load_tagger
 from bubs.tagging.tagger import Tagger
 from bubs.tagging.training.recipe import CONTINUED_LEARNING_RATE, TaggerRecipe
 
-_DATA: dict[str, Any] = {"multiple": True, "type": click.Path(exists=True, path_type=Path)}
+_DATA: dict[str, Any] = {"multiple": True, "type": UserPath(exists=True, path_type=Path)}
 _LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
 
 
@@ -33,14 +34,14 @@ _LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=UserPath(dir_okay=False, path_type=Path),
     help="It is written after each epoch that is the best so far.",
 )
 @click.option("--start-from", metavar="TAGGER", help="A tagger to train further, such as bubs-ner.")
 @click.option("--fine-tune", is_flag=True, help="Train the language model too.")
 @click.option(
     "--word-vectors",
-    type=click.Path(),
+    type=UserPath(),
     multiple=True,
     help="A GloVe, word2vec or fastText file. Repeatable.",
 )
@@ -100,7 +101,7 @@ def train_tagger(context: click.Context, /, output: Path, **parameters: Any) -> 
         raise
     place = ", ".join(map(str, test or dev)) or f"{len(scored[0]):,} held-out sentences"
     click.echo(f"Wrote {output}. On {place}:")
-    options.echo_lines(tagger.evaluate(scored, scheme=parameters["scheme"]))
+    echo_lines(tagger.evaluate(scored, scheme=parameters["scheme"]))
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from bubs.corpus.shards import read_shards
 from bubs.corpus.strings import fixed_if_small
 from bubs.corpus.vectors import TEXT_ARRAYS, Vectors, read_npz
 from bubs.errors import BubsError, InputFileError
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 
 
 def read_vectors(path: PathLike) -> Vectors:
@@ -28,7 +28,7 @@ def read_vectors(path: PathLike) -> Vectors:
         InputFileError: The output is damaged, unfinished or from a newer bubs.
     """
     try:
-        rows = _read(Path(path))
+        rows = _read(user_path(path))
     except BubsError:
         raise
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:

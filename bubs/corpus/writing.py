@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -13,7 +12,8 @@ from bubs.corpus.blocks import Job, Position
 from bubs.corpus.shards import ShardWriter, require_usable
 from bubs.corpus.survey import Survey
 from bubs.corpus.vectors import Vectors, concatenate, write_npz
-from bubs.files import locked
+from bubs.files import locked, user_path
+from bubs.outputs import report_no_text
 
 SHARD_ROWS = 32_768
 _IN_PIECES = "A .npz file is written at once. Write to a folder/ or to a .parquet file instead."
@@ -23,7 +23,7 @@ def write_vectors(
     job: Job, output: str, *, resume: bool = False, shard_rows: int = SHARD_ROWS
 ) -> None:
     """Embed into `.npz`, `.parquet`, or a folder of shards."""
-    path = Path(output)
+    path = user_path(output)
     kind = "" if path.is_dir() or output.endswith(("/", os.sep)) else path.suffix.lower()
     if kind not in (".npz", ".parquet", "") or output == "-":
         raise ValueError(
@@ -40,6 +40,8 @@ def write_vectors(
             writer.write(_blocks(writer.job, survey, writer.start, size), shard_rows)
         return
     survey = _announced_survey(job, is_held_whole=kind == ".npz")
+    if not survey.rough_tokens:
+        report_no_text(output)
     blocks = (block for block, _ in _blocks(job, survey, (0, 0), CHUNK_TOKENS))
     if kind == ".npz":
         try:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bubs.arrays import Array
 from bubs.errors import needs_extra, require_one_of
 from bubs.files import PathLike, replacing
+from bubs.outputs import check_output
 
 with needs_extra("plot"):
     import plotly.graph_objects as go
@@ -150,7 +151,7 @@ def write_page(figure: Any, path: PathLike) -> None:
         figure: A plotly figure.
         path: The file.
     """
-    with replacing(path) as temporary:
+    with replacing(check_output(path)) as temporary:
         figure.write_html(temporary, include_plotlyjs=True, config={"displaylogo": False})
 
 

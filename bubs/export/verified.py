@@ -9,6 +9,7 @@ from bubs.export.comparison import compare_tags, compare_vectors, trial_sentence
 from bubs.files import new_folder, replacing
 from bubs.models.records import LanguageModel
 from bubs.models.tagger import TaggerModel
+from bubs.outputs import check_output
 from bubs.tagging.tagger import Tagger
 
 ONNX_TYPES = ("float32", "int8")
@@ -22,7 +23,7 @@ def export_onnx(
     from bubs.export.onnx_graph import run_onnx, write_onnx
     from bubs.export.tagger_onnx import onnx_tagger, write_tagger_onnx
 
-    with replacing(path) as temporary:
+    with replacing(check_output(path, kinds=["ONNX model"])) as temporary:
         if isinstance(model, TaggerModel):
             write_tagger_onnx(model, temporary, compute_type)
             sentences = trial_sentences(model.embeddings, compute_type)

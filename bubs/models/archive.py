@@ -13,9 +13,27 @@ from bubs.arrays import Array
 from bubs.errors import ModelFileError
 from bubs.files import PathLike, replacing
 from bubs.models.limits import check_archive
+from bubs.outputs import check_output
 
 HEADER = "header"
 VERSIONS = {"language model": 1, "tagger": 3, "checkpoint": 1}
+
+# Other programs, and people, go by these names.
+_FOREIGN_SUFFIXES = {
+    ".keras": "For Keras, save `tagger.to_keras()` or a model that has the layer.",
+    ".h5": "For Keras, save `tagger.to_keras()` or a model that has the layer.",
+    ".onnx": "For ONNX, use `bubs convert --to onnx`.",
+}
+
+
+def check_archive_output(path: PathLike, kind: str, *inputs: object) -> Path:
+    """`check_output` for a file of this kind, whose name must not promise another format."""
+    suffix = Path(path).suffix.lower()
+    if advice := _FOREIGN_SUFFIXES.get(suffix):
+        raise ValueError(
+            f"A {kind} is saved in bubs's own format, so name it .npz, not {path}. {advice}"
+        )
+    return check_output(path, *inputs, kinds=[kind])
 
 
 def write_archive(
@@ -24,7 +42,7 @@ def write_archive(
     """Write arrays under a header that names the file's kind and its format version."""
     text = json.dumps({"kind": kind, "version": VERSIONS[kind], **header})
     members: dict[str, Any] = {HEADER: np.frombuffer(text.encode(), np.uint8), **arrays}
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with replacing(check_archive_output(path, kind)) as temporary, temporary.open("wb") as file:
         np.savez(file, **members)
 
 
@@ -50,11 +68,6 @@ def read_archive(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
 def is_archive(path: PathLike) -> bool:
     """Tell an `.npz` file from one of torch's, by its content."""
     return any(name.endswith(".npy") for name in _members(path))
-
-
-def has_header(path: PathLike) -> bool:
-    """Whether there is a model, tagger or checkpoint of ours at this path."""
-    return f"{HEADER}.npy" in _members(path)
 
 
 def _members(path: PathLike) -> list[str]:

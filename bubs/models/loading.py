@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bubs.errors import ModelFileError, ModelNotFoundError
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 from bubs.models.archive import is_archive, read_archive
 from bubs.models.downloads import download, download_from_hub
 from bubs.models.flair.embeddings import read_character_models
@@ -119,7 +119,7 @@ def locate_file(source: PathLike) -> Path:
         )
     if isinstance(source, str) and source.startswith(HUB_PREFIX):
         return download_from_hub(source)
-    return Path(source).expanduser()
+    return user_path(source)
 
 
 def head_of(source: object) -> str | None:

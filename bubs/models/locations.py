@@ -2,8 +2,6 @@
 
 import os
 import re
-import zipfile
-from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
@@ -12,16 +10,14 @@ from urllib.parse import unquote
 import platformdirs
 
 from bubs.errors import ModelNotFoundError
-from bubs.models.presets import BUNDLED_MODELS, PublishedFile, preset_named, presets
+from bubs.files import user_path
+from bubs.models.presets import BUNDLED_MODELS, DEFAULT_MODEL, PublishedFile, preset_named, presets
 from bubs.models.task_models import TaskModel, task_models
 
 HUB_PREFIX = "hf://"
 
 _HUB_FILE = "pytorch_model.bin"
 _HUB_ADDRESS = re.compile(r"([^/@]+/[^/@]+)(?:@(refs/[^/]+/[^/]+|[^/]*))?(?:/(.+))?")
-# Members of archives (ours, 0.1.0's, torch's, Keras's), and how torch's older files begin.
-_MODEL_MEMBERS = ("header.npy", "char_embed_weights_forward.npy", "data.pkl", "model.weights.h5")
-_TORCH_MAGIC = bytes.fromhex("6cfc9c46f9206aa85019")
 
 
 class HubFile(NamedTuple):
@@ -113,6 +109,15 @@ def is_on_disk(name: str) -> bool:
     )
 
 
+def model_paths(source: object) -> list[Path]:
+    """Return the files and folders that a model or a tagger would be read from, however named."""
+    if source is None:
+        return paths_of(os.environ.get("BUBS_MODEL") or DEFAULT_MODEL)
+    if isinstance(source, list | tuple):
+        return [path for item in source for path in model_paths(item)]
+    return paths_of(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
+
+
 def paths_of(name: str) -> list[Path]:
     """Return the files and folders on this machine from which a model's name may be loaded."""
     if name.startswith(HUB_PREFIX):
@@ -123,7 +128,7 @@ def paths_of(name: str) -> list[Path]:
         pair = preset.replace("-forward", "").replace("-backward", "")
         published = map(find_published, presets().get(preset, ()))
         return list(filter(None, [find_converted(preset), find_converted(pair), *published]))
-    path = Path(name).expanduser()
+    path = user_path(name)
     return [path, *models_in(path)]
 
 
@@ -131,16 +136,6 @@ def models_in(folder: Path) -> list[Path]:
     """Return the files by which a folder names a model."""
     patterns = "model.npz", "forward.pt", "backward.pt", "[0-9]*-*ward.pt"
     return [path for pattern in patterns for path in folder.glob(pattern)]
-
-
-def holds_model(path: Path) -> bool:
-    """Whether a file is a model, tagger or checkpoint: of ours, of 0.1.0's or of Flair's."""
-    with suppress(OSError, zipfile.BadZipFile), path.open("rb") as file:
-        if _TORCH_MAGIC in file.read(32):
-            return True
-        members = zipfile.ZipFile(file).namelist()
-        return any(member.rpartition("/")[2] in _MODEL_MEMBERS for member in members)
-    return False
 
 
 def _flairs_cache() -> Path:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 from bubs.models.archive import read_archive
 from bubs.models.flair.language_model import part_paths, stored_parts, write_character_model
 from bubs.models.limits import reading_model
 from bubs.models.npz import FOLDER_MODEL_FILE, unpack_parts, write_parts
 from bubs.models.parts import GATES, CharacterModel, Linear, Recurrent
+from bubs.outputs import FLAIR_MODEL, check_output
 
 # A pickled `Embedder` of bubs 1.0 names the parts' classes as members of this module.
 __all__ = ["GATES", "CharacterModel", "LanguageModel", "Linear", "Recurrent"]
@@ -102,7 +103,7 @@ class LanguageModel:
         Raises:
             FileExistsError: The folder holds another model.
         """
-        folder = Path(folder)
+        folder = user_path(folder)
         paths = part_paths(self.parts, folder)
         others = [path for path in stored_parts(folder) if path not in paths]
         own_format = folder / FOLDER_MODEL_FILE
@@ -112,6 +113,8 @@ class LanguageModel:
             raise FileExistsError(
                 f"{folder} already names another model, in {others[0].name}. Choose a new folder."
             )
+        for path in paths:
+            check_output(path, kinds=[FLAIR_MODEL])
         for part, path in zip(self.parts, paths, strict=True):
             write_character_model(part, path)
         return paths

@@ -9,7 +9,7 @@ import numpy as np
 
 from bubs.arrays import Array
 from bubs.errors import TrainingError, warn
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 from bubs.models.archive import prefixed
 from bubs.models.locations import models_in
 from bubs.models.records import LanguageModel
@@ -47,8 +47,8 @@ def sources(
 ) -> list[Source]:
     """Pair each file with its targets, if any. In a folder, those and the run are no text."""
     named = [files] if isinstance(files, str | os.PathLike) else files
-    paths = files_in(named, leave_out=[Path(path) for path in (output, *targets.values())])
-    taught = {Path(text).resolve(): Path(vectors) for text, vectors in targets.items()}
+    paths = files_in(named, leave_out=[output, *targets.values()])
+    taught = {user_path(text).resolve(): user_path(vectors) for text, vectors in targets.items()}
     if strays := taught.keys() - {path.resolve() for path in paths}:
         raise TrainingError(f"There are targets for {strays.pop()}, which is not among the files.")
     if not (reading["format"] or reading["column"]):

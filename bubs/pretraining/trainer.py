@@ -8,7 +8,9 @@ from dataclasses import asdict
 from bubs.errors import require_at_least, require_one_of, require_positive
 from bubs.files import PathLike, locked
 from bubs.models.loading import ModelSource, load_language_model
+from bubs.models.locations import model_paths
 from bubs.models.records import LanguageModel
+from bubs.outputs import check_output
 from bubs.pretraining.checkpoint import (
     CHECKPOINT_FILE,
     TARGET_HASHES,
@@ -68,6 +70,7 @@ def train_language_model(
         require_at_least(1, max_characters=max_characters)
     require_one_of((None, *FORMATS), format=format)
     texts = sources(files, targets or {}, output, encoding=encoding, format=format, column=column)
+    check_output(output, model_paths(start_from or []), may_be_folder=True)
     with locked(output) as folder:
         can_resume = resume and (folder / CHECKPOINT_FILE).exists()
         if not can_resume:

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import re
 import zipfile
 import zlib
@@ -17,7 +16,7 @@ from typing import Any
 import chardet
 
 from bubs.errors import InputFileError, warn
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 from bubs.readers.sources import STANDARD_INPUT
 
 MAX_LINE_CHARACTERS = 10_000_000
@@ -76,7 +75,7 @@ def read_lines(
 @contextmanager
 def open_bytes(path: PathLike | zipfile.Path) -> Iterator[Any]:
     """Open a file, a pipe or a member of a zip file, and decompress it if need be."""
-    opener: Any = path.open if isinstance(path, zipfile.Path) else partial(open, path)
+    opener: Any = path.open if isinstance(path, zipfile.Path) else user_path(path).open
     try:
         with open(0, "rb", closefd=False) if path is STANDARD_INPUT else opener("rb") as file:
             yield next((_OPENERS[s](file) for s in _OPENERS if re.match(s, file.peek(16))), file)
@@ -95,7 +94,11 @@ def check_length(text: str, place: str) -> None:
 def _encoding_of(path: Any, first: str) -> str:
     """UTF-8 stands if most lines with accents are valid in it. A pipe shows only the first."""
     sample = [first]
-    if os.path.isfile(path) and path is not STANDARD_INPUT:
+    if (
+        not isinstance(path, zipfile.Path)
+        and user_path(path).is_file()
+        and path is not STANDARD_INPUT
+    ):
         lines: Iterator[str] = (
             line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True)
         )

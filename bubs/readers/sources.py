@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bubs.errors import InputFileError, warn
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 
 STANDARD_INPUT = Path("standard input")  # This very object stands for it, and no equal path.
 COMPRESSED = (".gz", ".bz2", ".xz")
@@ -49,9 +49,9 @@ def files_in(
 
     What is in `leave_out`, such as a command's own output, is not found in a folder.
     """
-    skipped = frozenset(Path(os.path.realpath(each)) for each in leave_out)
+    skipped = frozenset(Path(os.path.realpath(user_path(path))) for path in leave_out)
     files: list[Path] = []
-    for path in (each if isinstance(each, Path) else Path(each) for each in paths):
+    for path in map(user_path, paths):
         if path is STANDARD_INPUT or not path.is_dir():
             files.append(path)
             continue
@@ -68,12 +68,15 @@ def files_in(
 @contextmanager
 def rereadable(name: str) -> Iterator[Path]:
     """Yield a path that can be read twice: `-` (standard input) and pipes are copied to disk."""
-    if name != "-" and not Path(name).is_fifo():
-        yield Path(name)
+    if name != "-" and not user_path(name).is_fifo():
+        yield user_path(name)
         return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "stdin" if name == "-" else Path(name).name)
-        with path.open("wb") as copy, sys.stdin.buffer if name == "-" else open(name, "rb") as pipe:
+        with (
+            path.open("wb") as copy,
+            sys.stdin.buffer if name == "-" else open(user_path(name), "rb") as pipe,
+        ):
             shutil.copyfileobj(pipe, copy)
         try:
             yield path

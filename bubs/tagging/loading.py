@@ -38,7 +38,7 @@ def load_tagger(source: PathLike, tags: Sequence[str] | None = None) -> TaggerMo
         raise ModelNotFoundError(
             f"There is no file {source}, nor a tagger of that name.{hint} `bubs models` lists them."
         )
-    if path.suffix == ".keras":
+    if path.suffix == ".keras" and not is_archive(path):
         return tagger_in_keras(path, tags)
     if tags:
         warn(f"{source} names its own tags, so `tags=` is ignored. It is for a .keras file.")

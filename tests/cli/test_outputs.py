@@ -80,6 +80,43 @@ def test_no_model_is_replaced_by_other_data(cli, files, pair_file, model):
     assert files() == before
 
 
+@pytest.mark.parametrize("content", ["", " \n\n"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tag tagger.npz empty.txt -o old.jsonl",
+        "tag tagger.npz empty.txt --format document -o old.csv",
+        "tag tagger.npz - -o old.html",
+        "embed --model tagger.npz empty.txt -o old.npz",
+        "embed --model tagger.npz empty.txt --format document --pooling mean -o old.npz",
+    ],
+)
+def test_an_input_without_text_is_reported_and_replaces_nothing(cli, tmp_path, command, content):
+    shutil.copy(STORED / "tagger-v1.npz", "tagger.npz")
+    (tmp_path / "empty.txt").write_text(content)
+    output = tmp_path / command.split()[-1]
+    assert "holds no text" in cli(*command.split(), stdin=content).stderr
+    output.write_text("An earlier result")
+    assert "is kept" in cli(*command.split(), stdin=content, fails=True).stderr
+    assert output.read_text() == "An earlier result"
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(cli, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    shutil.copy(STORED / "tagger-v1.npz", home / "t.npz")
+    (home / "a.conll").write_text("Go O\n")
+    cli("tag", "~/t.npz", "~/a.conll", "--output=~/b.jsonl")
+    cli("evaluate", "~/t.npz", "~/a.conll", "--output=~/c.json")
+    cli("embed", "--model=~/t.npz", "~/a.conll", "--output=~/shards/")
+    cli("convert", "~/t.npz", "--to=flair", "--output=~/flair")
+    assert {"b.jsonl", "c.json", "shards", "flair"} < set(os.listdir(home))
+    assert os.listdir(tmp_path) == ["home"]
+    refused = cli("tag", "~/t.npz", home / "a.conll", "--output=~/a.conll", fails=True)
+    assert "is also an input" in refused.stderr
+
+
 def test_a_link_is_followed_and_the_mode_is_kept(cli, tmp_path):
     target, link = tmp_path / "private", tmp_path / "link"
     target.touch(0o600)

@@ -5,13 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from bubs.errors import TrainingError, require_one_of, warn
-from bubs.files import PathLike
+from bubs.files import PathLike, user_path
 from bubs.tagging.data.files import read_paths
 from bubs.tagging.data.objects import is_record, read_objects
 from bubs.tagging.data.settings import Sentences as Sentences
@@ -47,7 +46,7 @@ class TaggedReader(Settings):
         )
         items: list[Any] = [] if is_table else [data] if is_one else list(data)  # type: ignore[arg-type]
         if items and all(isinstance(item, str | os.PathLike) for item in items):
-            parts = list(read_paths(list(map(Path, items)), self))
+            parts = list(read_paths(list(map(user_path, items)), self))
             items = [[row for part in parts for row in part[side]] for side in (0, 1)]
         elif all(map(is_record, items)):
             items = list(read_objects(data if is_table else items, f"the {role} data", self))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bubs.files import PathLike, replacing
+from bubs.outputs import check_output
 from bubs.tagging.reports import pages
 from bubs.tagging.reports.mistakes import KINDS, Mistake
 from bubs.tags.scores import total_score
@@ -61,7 +62,7 @@ def writer_for(path: PathLike) -> Callable[[Any], str]:
 def write_report(result: Any, path: PathLike) -> None:
     """Write the report that a file's name asks for."""
     report = writer_for(path)(result)
-    with replacing(path) as temporary:
+    with replacing(check_output(path)) as temporary:
         temporary.write_text(report, "utf-8", "backslashreplace", newline="")
 
 

@@ -1,0 +1,107 @@
+"""The guard of outputs, from Python. tests/cli/test_outputs.py has the commands."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import bubs
+from tests.support import PAIR, STORED
+
+CONLL = "Zoë B-PER\nleft O\n\n"
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return bubs.Tagger.load(STORED / "tagger-v1.npz")
+
+
+def test_a_tilde_is_the_home_folder(tagger, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    (home / "a.conll").write_text(CONLL, "utf-8")
+    (home / "words.txt").write_text("a 1 2\nb 3 4\n")
+
+    tagger.save("~/t.npz")
+    assert bubs.Tagger.load("~/t.npz").tags == tagger.tags
+    model = bubs.load_language_model("~/t.npz")
+    model.save("~/m.npz")
+    model.save_flair("~/flair")
+    assert bubs.load_language_model(["~/m.npz", "~/flair"]).dim == 2 * model.dim
+    assert bubs.read_conll("~/a.conll")[0] == [["Zoë", "left"]]
+    assert bubs.read_word_vectors("~/words.txt").dim == 2
+    tagger.evaluate("~/a.conll").save("~/report.json")
+    assert (home / "report.json").exists()
+    assert os.listdir(tmp_path) == ["home"]
+
+
+def test_a_name_that_only_starts_with_a_tilde_is_a_name(tagger, tmp_path):
+    tagger.save("~$t.npz")
+    assert os.listdir(tmp_path) == ["~$t.npz"]
+    assert bubs.Tagger.load("~$t.npz").tags == tagger.tags
+
+
+@pytest.mark.parametrize("name", ["t.keras", "t.H5", "t.onnx"])
+def test_a_name_of_another_format_is_refused(tagger, tmp_path, name):
+    for model in (tagger, bubs.load_language_model(PAIR)):
+        with pytest.raises(ValueError, match=r"name it \.npz"):
+            model.save(name)
+    assert os.listdir(tmp_path) == []
+
+
+def test_a_tagger_that_was_saved_under_such_a_name_opens(tagger):
+    shutil.copy(STORED / "tagger-v1.npz", "t.keras")
+    assert bubs.Tagger.load("t.keras").tags == tagger.tags
+
+
+def test_a_model_replaces_only_one_of_its_kind(tagger, tmp_path):
+    model = bubs.load_language_model(PAIR)
+    for _ in range(2):
+        tagger.save("tagger.npz")
+        model.save("model.npz")
+        model.save_flair("flair")
+    os.mkdir("taken")
+    tagger.save("taken/backward.pt")
+    tagger.save("tagger.json")
+    (tmp_path / "train.conll").write_text(CONLL, "utf-8")
+    report = tagger.evaluate("train.conll")
+    before = {path: path.read_bytes() for path in tmp_path.glob("**/*.*")}
+
+    for save, name in [
+        (model.save, "tagger.npz"),
+        (model.save, "flair/forward.pt"),
+        (model.save_flair, "taken"),
+        (tagger.save, "model.npz"),
+        (tagger.save, "train.conll"),
+        (report.save, "tagger.json"),
+    ]:
+        with pytest.raises(FileExistsError, match="Name another output"):
+            save(name)
+    assert {path: path.read_bytes() for path in tmp_path.glob("**/*.*")} == before
+
+
+def test_a_write_that_fails_leaves_the_earlier_file(tagger, tmp_path, monkeypatch):
+    def fail(file, **_):
+        file.write(b"PK")
+        raise KeyboardInterrupt
+
+    tagger.save("t.npz")
+    monkeypatch.setattr(np, "savez", fail)
+    with pytest.raises(KeyboardInterrupt):
+        tagger.save("t.npz")
+    assert os.listdir(tmp_path) == ["t.npz"]
+    assert bubs.Tagger.load("t.npz").tags == tagger.tags
+
+
+def test_a_language_model_is_not_trained_over_its_start(tmp_path):
+    bubs.load_language_model(PAIR).save("start/model.npz")
+    (tmp_path / "a.txt").write_text("Some text.\n")
+    with pytest.raises(ValueError, match="is also an input"):
+        bubs.train_language_model("a.txt", "start", start_from="start")
