@@ -13,7 +13,7 @@ from bubs.models.tagger import Transitions
 _Tokens: TypeAlias = Integers | slice
 
 _PAIR_SCORES = 2**22
-_LEAST_ODDS = 1e-300  # Keeps a sum above zero where the scores allow no path.
+_LEAST_POTENTIAL = 1e-300  # Keeps a sum above zero where the scores allow no path.
 
 
 def viterbi(scores: Floats, lengths: Sequence[int], crf: Transitions) -> tuple[Integers, Floats]:
@@ -46,50 +46,65 @@ class Lattice:
             totals[self._firsts] += crf.start
             totals[self._lasts] += crf.end
         peaks = totals.max(1, keepdims=True)
-        odds = np.exp(totals - peaks) + _LEAST_ODDS
-        sums, by_step = (
-            odds.sum(1, keepdims=True),
-            _later_tokens(lengths, len(scores)) if crf else [],
-        )
-        # The odds of each tag given the tokens up to it, and the factor that the later ones add.
-        self._so_far, ahead = odds / sums, np.ones_like(odds)
+        potentials = np.exp(totals - peaks) + _LEAST_POTENTIAL
+        sums = potentials.sum(1, keepdims=True)
+        by_step = _later_tokens(lengths, len(scores)) if crf else []
+        # `_alpha` has each tag's probability given the tokens up to it, and `beta` the factor that
+        # the later tokens add. Both are scaled at each step by `sums`.
+        self._alpha, beta = potentials / sums, np.ones_like(potentials)
         self._pairs = np.exp(crf.pairs.astype(np.float64)) if crf else np.empty(0)
         for before, tokens in by_step:
-            found = (self._so_far[before] @ self._pairs) * odds[tokens] + _LEAST_ODDS
-            sums[tokens] = found.sum(1, keepdims=True)
-            self._so_far[tokens] = found / sums[tokens]
-        self._arriving = odds / sums
+            alpha = (self._alpha[before] @ self._pairs) * potentials[tokens] + _LEAST_POTENTIAL
+            sums[tokens] = alpha.sum(1, keepdims=True)
+            self._alpha[tokens] = alpha / sums[tokens]
+        self._arriving = potentials / sums
         for before, tokens in reversed(by_step):
-            self._arriving[tokens] *= ahead[tokens]
-            ahead[before] = self._arriving[tokens] @ self._pairs.T
-        self.marginals: Floats = (self._so_far * ahead).astype(np.float32)
-        self._log_total = float(np.log(sums).sum() + peaks.sum())
+            self._arriving[tokens] *= beta[tokens]
+            beta[before] = self._arriving[tokens] @ self._pairs.T
+        self.marginals: Floats = (self._alpha * beta).astype(np.float32)
+        self._log_partition = float(np.log(sums).sum() + peaks.sum())
 
-    def loss(self, tags: Integers) -> tuple[float, Floats, dict[str, Floats]]:
-        """Return a path's negative log likelihood per token, and its gradients.
+    def loss(self, target: "Integers | Lattice") -> tuple[float, Floats, dict[str, Floats]]:
+        """Return the cross-entropy per token, the scores' gradient, and the CRF's gradients.
 
-        Those are the scores' gradient, and the CRF's by the names of `Head.arrays`.
+        Args:
+            target: The right path, as a tag for each token. Or a distribution over paths, as a
+                lattice for the same sentences, with a CRF if this has one.
         """
-        tokens, crf = np.arange(len(tags)), self._crf
-        to_scores = self.marginals.copy()
-        to_scores[tokens, tags] -= 1
-        to_scores /= len(tags)
-        own, gradients = float(self._scores[tokens, tags].sum(dtype=np.float64)), {}
-        if crf:
-            later = np.delete(tokens, self._firsts)
-            taken = tags[later - 1], tags[later]
-            own += crf.start[tags[self._firsts]].sum() + crf.end[tags[self._lasts]].sum()
-            own += crf.pairs[taken].sum(dtype=np.float64)
-            # einsum, since a product this large could start NumPy's own threads.
-            to_pairs = np.einsum("ti,tj->ij", self._so_far[later - 1], self._arriving[later])
-            to_pairs *= self._pairs
-            np.subtract.at(to_pairs, taken, 1)
+        count, tags = self._scores.shape
+        if isinstance(target, Lattice):
+            wanted = target.marginals
+        else:
+            wanted = np.eye(tags, dtype=np.float32)[target]
+        grad_scores = (self.marginals - wanted) / count
+        target_score = float((self._scores * wanted).sum(dtype=np.float64))
+        gradients = {}
+        if crf := self._crf:
+            if isinstance(target, Lattice):
+                wanted_pairs = target._pair_counts()
+            else:
+                later = self._tokens_with_predecessors()
+                wanted_pairs = np.zeros((tags, tags))
+                np.add.at(wanted_pairs, (target[later - 1], target[later]), 1)
+            target_score += (crf.pairs * wanted_pairs).sum()
+            target_score += (crf.start * wanted[self._firsts].sum(0)).sum()
+            target_score += (crf.end * wanted[self._lasts].sum(0)).sum()
             gradients = {
-                "crf.start": to_scores[self._firsts].sum(0),
-                "crf.pairs": (to_pairs / len(tags)).astype(np.float32),
-                "crf.end": to_scores[self._lasts].sum(0),
+                "crf.start": grad_scores[self._firsts].sum(0),
+                "crf.pairs": ((self._pair_counts() - wanted_pairs) / count).astype(np.float32),
+                "crf.end": grad_scores[self._lasts].sum(0),
             }
-        return float(self._log_total - own) / len(tags), to_scores, gradients
+        return float(self._log_partition - target_score) / count, grad_scores, gradients
+
+    def _pair_counts(self) -> Floats:
+        """Return how often each tag is expected to follow each other, as `[from, to]`."""
+        later = self._tokens_with_predecessors()
+        # einsum, since a product this large could start NumPy's own threads.
+        counts: Floats = np.einsum("ti,tj->ij", self._alpha[later - 1], self._arriving[later])
+        return counts * self._pairs
+
+    def _tokens_with_predecessors(self) -> Integers:
+        return np.delete(np.arange(len(self._scores)), self._firsts)
 
 
 def _later_tokens(lengths: Sequence[int], most: int) -> list[tuple[_Tokens, _Tokens]]:

@@ -23,7 +23,8 @@ def assert_slopes(function, arrays, gradients):
 
 @pytest.mark.parametrize("kernel", [available_variants()[0], "numpy"])
 @pytest.mark.parametrize("kind", ["crf-wordemb", "gru-2layer", "single-nornn"])
-def test_a_head(monkeypatch, kernel, kind):
+@pytest.mark.parametrize("is_soft", [False, True])
+def test_a_head(monkeypatch, kernel, kind, is_soft):
     monkeypatch.setenv("BUBS_KERNEL", kernel)
     model, rng = bubs.Tagger.load(flair_file(f"tagger-{kind}")).model, np.random.default_rng(0)
     width, lengths = sum(each.dim for each in model.embeddings), [3, 1, 0, 5]
@@ -32,6 +33,9 @@ def test_a_head(monkeypatch, kernel, kind):
         for name, each in model.head.arrays().items()
     }
     arrays["vectors"], tags = rng.normal(size=(9, width)).astype("f"), rng.integers(3, size=9)
+    if is_soft:
+        scores = rng.normal(size=(9, len(model.head.tags))).astype("f")
+        tags = Lattice(scores, lengths, Head.from_arrays(model.head.tags, width, arrays).crf)
 
     def run(arrays):
         head = Head.from_arrays(model.head.tags, width, arrays)
@@ -39,8 +43,7 @@ def test_a_head(monkeypatch, kernel, kind):
         return *Lattice(done.scores, lengths, head.crf).loss(tags), done
 
     _, to_scores, gradients, done = run(arrays)
-    own, to_vectors = done.backward(to_scores)
-    gradients |= own | {"vectors": to_vectors()}
+    gradients |= done.backward(to_scores) | {"vectors": done.input_gradient()}
     assert gradients.keys() == arrays.keys()
     assert_slopes(lambda each: run(each)[0], arrays, gradients)
 

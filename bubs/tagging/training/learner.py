@@ -7,8 +7,8 @@ import numpy as np
 from bubs.arrays import Floats, Integers
 from bubs.engine.crf import Lattice
 from bubs.engine.head_gradients import HeadPass
+from bubs.engine.optimizers import Adam
 from bubs.models.tagger import Head
-from bubs.tagging.training.adam import Adam
 from bubs.tagging.training.heads import random_head
 from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tagging.training.vectors import FrozenVectors, Lot, TunedVectors
@@ -61,8 +61,8 @@ class Learner:
         done = HeadPass(self._head, inputs, lengths, self._threads, dropout)
         lattice = Lattice(done.scores, lengths, self._head.crf)
         loss, to_scores, to_crf = lattice.loss(np.concatenate(tags))
-        gradients, to_inputs = done.backward(to_scores)
-        self._vectors.learn(lambda: to_inputs() * factors, rate * share)
+        gradients = done.backward(to_scores)
+        self._vectors.learn(lambda: done.input_gradient() * factors, rate * share)
         self._optimizer.step(gradients | to_crf, rate)
         return loss
 

@@ -10,12 +10,12 @@ import numpy as np
 from bubs.arrays import Floats
 from bubs.chunks import chunked, split_rows
 from bubs.engine.gradients import CharacterPass
+from bubs.engine.optimizers import Adam
 from bubs.engine.threads import map_on_threads
 from bubs.models.parts import CharacterModel
 from bubs.models.pooled import PooledMemory
 from bubs.models.tagger import character_models, refuse_pooled
 from bubs.tagging.features import Features
-from bubs.tagging.training.adam import Adam
 from bubs.tagging.training.origin import Origin
 
 # Some sentences' vectors, one after another, and the sentences' lengths.
