@@ -8,7 +8,7 @@ _LEADING = frozenset(
     "Messrs Mlle Mme Mr Mrs Ms Msgr Mt Pres Prof Pvt Rep Reps Rev Sec Sen Sens Sgt Supt Treas "
     "approx cf e.g i.e v viz vs".split()
 )
-_BEFORE_NUMBERS = frozenset(
+BEFORE_NUMBERS = frozenset(
     "Apr Art Aug Ch Dec Feb Fig Jan Jul Jun Mar No Nos Nov Oct Op Sep Sept Vol "
     "b c ca d est ext fig no p pp vol".split()
 )
@@ -18,12 +18,24 @@ _TRAILING = frozenset(
     "Mass Md Mich Minn Mo Neb Nev Okla Pa Ph.D Rd Sr St Tenn Tex Univ Va Vt Wash Wis al etc".split()
 )
 _INITIALS = re.compile(r"([A-Za-z]\.)+[A-Za-z]|[A-HJ-Z]")
-_OPENERS = frozenset(
+OPENERS = frozenset(
     "A According After All Also Although An And As At Because Before Both But By During Each For "
     "From He Her Here His How However I If In It Its Many Meanwhile Most My No Now On One Our "
     "Please She Since So Some Thanks That The Their Then There These They This Those To Today We "
     "What When Where While Who Why With Yet You Your".split()
 )
+
+# The same words as the graph rules need them, which also decide whether the dot is part of a token.
+# These are names or words as well, so at a sentence's end the dot is the sentence's.
+ALSO_WORDS = frozenset(
+    "Ala Amb Col Colo Conn Cos Det Fla Fr Ga Gen Hon Kan Ky La Mass Md Mich Minn Mo Neb Nev Pa "
+    "Pres Rep Reps Rev Sec Sen Sens Tenn Tex Va Vt Wash Wis".split()
+)
+TITLES = (_LEADING - ALSO_WORDS - {"e.g", "i.e"}) | frozenset(
+    "Hr Nr Sra Srta Ste bzw evtl ggf inkl mr mrs dr prof sog vgl".split()
+)
+ENDINGS = (_TRAILING - ALSO_WORDS - {"Ph.D"}) | {"INC", "LTD", "CORP", "inc", "ltd", "usw"}
+
 _LAST_WORD = re.compile(r"(?<![\w.])([\w.]{1,8})\.$")
 _NEXT_WORD = re.compile(r" {1,2}[\"“'‘(]?(\w+|&)")
 
@@ -33,7 +45,7 @@ def sentence_goes_on(text: str, end: int) -> bool:
     last, following = _LAST_WORD.search(text, max(end - 9, 0), end), _NEXT_WORD.match(text, end)
     if not (last and following):
         return False
-    if last[1] in _BEFORE_NUMBERS:
+    if last[1] in BEFORE_NUMBERS:
         return following[1][0].isdigit()
     may_end = last[1] in _TRAILING or _INITIALS.fullmatch(last[1])
-    return last[1] in _LEADING or bool(may_end and following[1] not in _OPENERS)
+    return last[1] in _LEADING or bool(may_end and following[1] not in OPENERS)

@@ -1,117 +1,181 @@
-"""The rules of the `"graph"` tokenizer, which Python and TensorFlow both apply.
+"""The rules of the `"graph"` tokenizers, which Python and TensorFlow both apply.
 
-They work on a text's shape, in which one ASCII character stands for each code point. So a place in
-the shape is an offset in the text, and no regular expression depends on a Unicode table, where the
-two engines differ. The patterns keep to what RE2 has, and bound what Python could backtrack over.
+A rule is a pattern and its replacement, applied all through a text's shape. Together they insert
+`CUT` after each token, and `END` after the `CUT` of each sentence's last. The patterns keep to what
+RE2 has, and bound what Python could backtrack over.
+
+Word rules never look across white space, so Python remembers their result for each word. Context
+rules then settle the dots, and start with a rare character, which Python finds quickly.
 """
 
 import re
-import unicodedata
+from functools import lru_cache
+from typing import TypeAlias
 
-LINE_BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-# Zero-width characters and the emoji selector: alone, they make no token.
-INVISIBLE = "\u200b\u200c\u200d\u2060\ufe0f\ufeff"
-
-# Control characters name the kinds that ASCII has no character for.
-CUT = "\x01"  # Stands for no character: the rules insert it after each token.
-HIDDEN = "\x02"
-_CURLY = "\x03"  # A typographic apostrophe.
-_SYMBOL = "\x04"
-_KEPT = "\x05"  # A dot that belongs to its word.
-_STOP = "\x06"  # A mark that ends a sentence.
-
-_SPECIAL_SHAPES = {
-    character: shape
-    for shape, characters in {
-        "\n": LINE_BREAKS,
-        HIDDEN: INVISIBLE,
-        _CURLY: "\u00b4\u02b9\u02bc\u2019\u2032",
-        "-": "\u00ad\u2010\u2011\u2012",
-        '"': "\u201d",
-        "!": "\u203c\u203d\u3002\uff01\uff0e\uff1f\uff61",
-    }.items()
-    for character in characters
-}
-
-
-def shape_of(character: str) -> str:
-    """Return the ASCII character that stands for this one."""
-    if character in _SPECIAL_SHAPES:
-        return _SPECIAL_SHAPES[character]
-    if character.isspace():
-        return " "
-    if " " < character <= "~":
-        return character
-    category = unicodedata.category(character)
-    if category[0] in "LM":
-        return "Q" if category in ("Lu", "Lt") else "q"  # No rule spells a word with these.
-    return "0" if category in ("Nd", "Nl") else _SYMBOL
-
-
-_MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez|Mqr"
-_ABBREVIATIONS = (
-    "Mrs?|Dr|St|Sr|Sgt|Capt|Col|Gen|Mt|[Pp]rof|Sept|[Nn]r|No|[Vv]ol|[Vv]s|[Cc]f|[Ff]igs?|[Aa]pprox|"
-    rf"[Ee]\.?g|[Ii]\.?e|z\.B|U\.[SK]|E\.U|{_MONTHS}"
+from bubs.text import abbreviations
+from bubs.text.shapes import (
+    CLOSING_QUOTE,
+    ELLIPSIS,
+    HIDDEN,
+    JOINER,
+    SOFT_HYPHEN,
+    SYMBOL,
+    UNSPACED,
+    WIDE_STOP,
 )
+
+Rules: TypeAlias = tuple[tuple[str, str], ...]
+
+# These two stand for no character of the text.
+CUT = "\x01"
+END = "\x10"
+
+# What a dot is known to be.
+_KEPT = "\x11"  # A part of its word, or one that ends no sentence.
+_TRAILING = "\x12"  # A part of its word, which may end a sentence as well: "Inc."
+_DOUBTFUL = "\x13"  # A part of its word, unless the sentence ends: "F.", "Mass."
+_NUMBERING = "\x14"  # A part of its word if a number follows: "No."
+_ORDINAL = "\x15"  # After a small number.
+_LOWER_INITIAL = "\x16"  # After one lower-case letter.
+
+_LONGEST_REMEMBERED = 60
+
+
+def _any_of(words: frozenset[str]) -> str:
+    return "|".join(map(re.escape, sorted(words)))
+
+
+_ALNUM = "[A-Za-z0-9]"
+_DOMAINS = "com|org|net|edu|gov|info|io|ai|co|uk|de|fr|eu|ca|au|ru|ch|nl|ly|tv"
+_EXTENSIONS = "js|py|txt|pdf|docx?|xlsx?|pptx?|csv|json|xml|html?|md|jpe?g|png|gif|zip|exe"
+_LABEL = rf"[\w{UNSPACED}-]{{1,63}}"
+_IN_PATH = rf"[\w{UNSPACED}/=#%&+~@$-]"
+_PATH = rf"(?:[.:;!?*']{{0,3}}(?:{_IN_PATH}|,[0-9]|\({_IN_PATH}{{1,80}}\)))*"
+_URL = (
+    rf"(?:[A-Za-z]{{2,16}}://|(?:www|WWW)\.\w|(?:[\w-]{{1,63}}\.){{1,4}}(?:{_DOMAINS})/[a-z0-9])"
+    + _PATH
+)
+# A capitalized word after the domain starts the next sentence.
+_EMAIL = (
+    rf"(?:mailto:)?{_ALNUM}(?:[\w+%'=-]|\.[\w+-]){{0,63}}@[\w-]{{1,63}}\.[\w-]{{1,63}}"
+    r"(?:\.(?:[a-z0-9][\w-]{0,62}|[A-Z]{2,63})){0,7}"
+)
+_HTML_TAG = r"</?[A-Za-z][A-Za-z0-9]{0,15}/?>"
+_FOOTNOTE = r"\[\^?[0-9]{1,3}\]"
+_ENTITY = "&(?:[a-z]{2,6}|#[0-9]{2,6}|#x[0-9A-Fa-f]{2,5});"
+# The tokens that no name holds, nor runs across.
+BARRIER = rf"{_URL}|{_EMAIL}|{_HTML_TAG}|{_FOOTNOTE}|[|<>=]+|-+>"
+
+_INITIALS = r"(?:(?:[A-Z]\.){2,8}|(?:[a-z]\.){2,8}|Ph\.D\.|z\.B\.)"
+_SHORT_INITIALS = r"[A-Z](?:\.[A-Z]){1,7}\b"
+_INSIDE_WORD = f"[{JOINER}{SOFT_HYPHEN}]{{1,3}}|'"
+_LETTERS = f"[A-Za-z]+(?:(?:{_INSIDE_WORD})[A-Za-z]+)*"
+_NUMBER = "[0-9]+(?:[.,:][0-9]+)*"
+_CODE = rf"[A-Z]{{1,4}}&[A-Z]{{1,4}}\b|[CF]#|C\+\+|{_INITIALS}|{_SHORT_INITIALS}"
+_RUNS = "|".join(f"{re.escape(mark)}{{2,}}" for mark in ".-*_=#~+/`")
+_MARKS = (
+    rf"-{{1,2}}>|{_RUNS}|[!?]+|[:;]-?[()]\B|[{SYMBOL}][{SYMBOL}{JOINER}]*|[{HIDDEN}{JOINER}]+|"
+    r"[^ \n]"
+)
+
+_PART = rf"(?:{_CODE}|(?:{_LETTERS}|[0-9]+(?:[.,:/][0-9]+)*)+)"
+_WORD = (
+    rf"(?:[a-z][a-z0-9-]{{1,40}}(?:\.[a-z][a-z0-9]{{1,40}}){{1,8}}\b|{_PART})"
+    rf"(?:[_-]{_PART}|\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM)\b|'[sS]\b)*"
+)
+_FINE_WORD = (
+    rf"(?:{_CODE}|{_LETTERS}(?:\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM)\b)*|{_NUMBER})(?:'[sS]\b)?"
+)
+
+
+def _word_rules(word: str) -> Rules:
+    token = f"{_URL}|{_EMAIL}|{word}|{UNSPACED}+|{_HTML_TAG}|{_FOOTNOTE}|{_ENTITY}|{_MARKS}"
+    start, dot = rf"(^|[ \n{CUT}])", rf"{CUT}\.{CUT}"
+    return (
+        (f"({token})", rf"\1{CUT}"),
+        # Contractions, possessives and the articles of French and Italian are split off.
+        (
+            f"([A-Za-z0-9.+#])((?:n't|N'T|'(?:[sSdm]|ll|re|ve|LL|RE|VE)){CUT})",
+            rf"\1{CUT}\2",
+        ),
+        (f"{start}((?:[ld]|(?:de|da|ne|su|a)ll)')([A-Z])", rf"\1\2{CUT}\3"),
+        # Abbreviations get their dots.
+        (rf"\b({_any_of(abbreviations.TITLES)}){dot}", rf"\1{_KEPT}{CUT}"),
+        (rf"\b(e\.g|i\.e|z\.B|d\.h)\.{CUT}", rf"\1{_KEPT}{CUT}"),
+        (rf"([A-Za-z])\.{CUT}", rf"\1{_TRAILING}{CUT}"),
+        (rf"\b({_any_of(abbreviations.ENDINGS)}){dot}", rf"\1{_TRAILING}{CUT}"),
+        (rf"\b({_any_of(abbreviations.BEFORE_NUMBERS)}){dot}", rf"\1{_NUMBERING}{CUT}"),
+        (rf"\b({_any_of(abbreviations.ALSO_WORDS)}){dot}", rf"\1{_DOUBTFUL}{CUT}"),
+        (f"{start}([A-HJ-Z]){dot}", rf"\1\2{_DOUBTFUL}{CUT}"),
+        (f"{start}([a-z]){dot}", rf"\1\2{_LOWER_INITIAL}{CUT}"),
+        (f"{start}([0-9]{{1,2}}){dot}", rf"\1\2{_ORDINAL}{CUT}"),
+    )
+
+
+_CLOSER = rf"""(?:['")\]{CLOSING_QUOTE}]|\*+|_+|{_FOOTNOTE}|</[A-Za-z0-9]{{1,16}}>){CUT}"""
+_CLOSERS = f"(?:{_CLOSER}){{0,6}}"
+_OPENER = rf"""(?: +(?:[^A-Za-z0-9 \n]{CUT})?(?:{_any_of(abbreviations.OPENERS)}){CUT})"""
 _CONTINUATIONS = "and|are|by|between|from|has|in?to|is|of|or|tha[nt]|via|was|were|with"
-_CLOSERS = rf"""['"{_CURLY}\])]{{0,4}}"""
-_DOTS = f".{_KEPT}"
-_LETTER = "(?:[0-9](?::[0-9])*|[A-Za-z])"
-_WORD = f"(?:{_LETTER}(?:[,'-]?{_LETTER})*[{_DOTS}]?|{_CURLY})+"
-_HOST = rf"[\w-]{{1,63}}(?:[{_DOTS}][\w-]{{1,63}}){{1,8}}"
-_URL = rf"""[A-Za-z]{{1,16}}://{_HOST}(?::\d+)?(?:[/?#][^ \n'">)\]}}{_STOP}]*)?"""
-_ADDRESS = rf"\w[\w{_DOTS}{_SYMBOL}+%'-]{{0,63}}@{_HOST}"
-_MARKS = f"(?:[,;:]{{0,3}}[^ \nA-Za-z0-9,;:{_CURLY}{_STOP}])+"
+_MONTHS = "Jan|Feb|Mar|Mqr|Apr|Ma[iy]|Ju[nl]|Aug|Sep|O[ck]t|Nov|De[cz]|Jahrh"
+_BLOCKS = "p|div|br|hr|li|[uo]l|d[ltd]|t[dhr]|table|h[1-6]|title|blockquote|pre|option|BR|P|TD|LI"
 
-# Each pattern is replaced all through the shape, in this order. The shape ends in a line break.
-RULES = (
-    # An ellipsis is one mark.
-    (r"\.\.\.", _SYMBOL * 3),
-    # A line's last mark is a stop, even after an abbreviation.
-    (rf"[.!?]({_CLOSERS} *\n)", rf"{_STOP}\1"),
-    # Dots that end no sentence: of abbreviations, numbered items, initials and dates.
-    (rf"\b({_ABBREVIATIONS})\.", rf"\1{_KEPT}"),
-    (r"(?m)^( *(?:[0-9]+|[A-Za-z]))\.", rf"\1{_KEPT}"),
-    (r"\b([A-Z][a-z]+ +[A-Z]|(?:,|and|[Bb]y) [A-Z])\.( +[A-Z])", rf"\1{_KEPT}\2"),
-    (rf"\b([0-3]?[0-9])\.( +(?:{_MONTHS}|[1-9]))", rf"\1{_KEPT}\2"),
-    (r"\b([A-Za-z][a-z]?)\.( +[a-z])", rf"\1{_KEPT}\2"),
-    (rf"\.( +(?:{_CONTINUATIONS})\b)", rf"{_KEPT}\1"),
-    (r"""\.((?:"|[\])])[\])]{0,3} +[a-z])""", rf"{_KEPT}\1"),
-    # Any other before a space does.
-    (rf"[.!?]({_CLOSERS} )", rf"{_STOP}\1"),
-    # A token is a URL, an address, a word, a run of marks, or else one character.
-    (f"({_URL}|{_ADDRESS}|{_WORD}|{_MARKS}|[^ \n])", rf"\1{CUT}"),
-    # Contractions and possessives are split off.
-    (
-        f"([A-Za-z0-9])((?:n['{_CURLY}]t|['{_CURLY}](?:[sSdm]|ll|re|ve)){CUT})",
-        rf"\1{CUT}\2",
-    ),
-    (f"([A-Za-z0-9][sS])({_CURLY}{CUT})", rf"\1{CUT}\2"),
+CONTEXT_RULES: Rules = (
+    # The dots that stay on their words: of numbered items, dates, and abbreviations.
+    (rf"(?m)^( *(?:[0-9]+|[a-z]))[{_ORDINAL}{_LOWER_INITIAL}]({CUT} +[^ \n])", rf"\1{_KEPT}\2"),
+    (f"{_ORDINAL}({CUT} +(?:{_MONTHS})[a-z]*[{CUT}{_NUMBERING}])", rf"{_KEPT}\1"),
+    (f"{_NUMBERING}({CUT} *(?:[0-9]|,))", rf"{_KEPT}\1"),
+    (f"{_LOWER_INITIAL}({CUT} *[a-z0-9Q])", rf"{_KEPT}\1"),
+    (f"{_DOUBTFUL}({CUT}{_CLOSERS}(?: *\n|{_OPENER}))", rf"{CUT}.\1"),
+    (f"[{_ORDINAL}{_NUMBERING}{_LOWER_INITIAL}]", f"{CUT}."),
+    (f"({_TRAILING}{CUT}{_CLOSERS})({_OPENER})", rf"\1{END}\2"),
+    # Any other stop ends a sentence before a space, or before a capitalized word.
+    (rf"([.!?]{CUT}{_CLOSERS})( |[A-Z][a-z])", rf"\1{END}\2"),
+    (f"({WIDE_STOP}{CUT}(?:{WIDE_STOP}{CUT}|{_CLOSER})*)", rf"\1{END}"),
+    (f"({ELLIPSIS}{CUT})({_OPENER})", rf"\1{END}\2"),
+    # But not where the sentence plainly goes on.
+    (rf"(\.{CUT}){END}( +(?:{_CONTINUATIONS}){CUT})", rf"\1\2"),
+    (rf"(\.\.{CUT}){END}( +[a-z0-9])", r"\1\2"),
+    (rf"""(['")\]{CLOSING_QUOTE}]{CUT}){END}( +[a-z])""", r"\1\2"),
+    # A table's cells and HTML's blocks are read apart, like lines.
+    (rf"(\|{CUT})", rf"{END}\1{END}"),
+    (f"(</?(?:{_BLOCKS})/?>{CUT})", rf"{END}\1{END}"),
+    (f"(<{CUT}(?:{_BLOCKS}){CUT} [^<>\n]{{0,400}}>{CUT})", rf"{END}\1{END}"),
+    ("\n", f"{END}\n"),
 )
 
-_COMPILED = [(re.compile(pattern), replacement) for pattern, replacement in RULES]
-_SENTENCE_END = re.compile(rf"""{_STOP}{CUT}(?:['"{_CURLY}\])]+{CUT})*[ \n]""")
+COARSE_RULES = _word_rules(_WORD)
+FINE_RULES = _word_rules(_FINE_WORD)
 
 
-class _Shapes(dict[int, str]):
-    def __missing__(self, point: int) -> str:
-        return self.setdefault(point, shape_of(chr(point)))
+class Marker:
+    """Applies word rules, and then the context rules, in Python."""
 
+    def __init__(self, word_rules: Rules) -> None:
+        self._word_rules = [(re.compile(pattern), to) for pattern, to in word_rules]
+        self._context_rules = [(re.compile(pattern), to) for pattern, to in CONTEXT_RULES]
+        self._remembered = lru_cache(2**15)(self._mark_word)
 
-_SHAPES = _Shapes()
+    def mark(self, shape: str) -> str:
+        """Return a shape with its cuts and ends. Its only white space is spaces and `\\n`."""
+        marked = "\n".join(map(self._mark_words, shape.split("\n"))) + "\n"
+        for pattern, replacement in self._context_rules:
+            if pattern.search(marked):  # Much cheaper than a `sub` that finds nothing.
+                marked = pattern.sub(replacement, marked)
+        return marked
 
+    def _mark_words(self, line: str) -> str:
+        words = []
+        for word in line.split(" "):
+            if word.isalpha():
+                words.append(word + CUT)
+            elif len(word) <= _LONGEST_REMEMBERED:
+                words.append(self._remembered(word))
+            else:
+                words.append(self._mark_word(word))
+        return " ".join(words)
 
-def split_by_rules(line: str) -> list[list[tuple[int, int]]]:
-    """Return the spans of the tokens of each sentence."""
-    shape = line.translate(_SHAPES) + "\n"
-    for pattern, replacement in _COMPILED:
-        shape = pattern.sub(replacement, shape)
-    sentences, end = [], 0
-    for sentence in _SENTENCE_END.sub(lambda found: found[0] + "\0", shape).split("\0"):
-        spans = []
-        for piece in sentence.split(CUT):
-            end += len(piece)
-            if length := len(piece.lstrip(" \n")):
-                spans.append((end - length, end))
-        sentences.append(spans)
-    return sentences
+    def _mark_word(self, word: str) -> str:
+        for pattern, replacement in self._word_rules:
+            if pattern.search(word):
+                word = pattern.sub(replacement, word)
+        return word

@@ -2,21 +2,31 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache, partial
+from itertools import groupby
 from string import ascii_letters, digits
 from typing import TypeAlias
 
 from bubs.errors import require_one_of
 from bubs.text.abbreviations import sentence_goes_on
-from bubs.text.rules import LINE_BREAKS, split_by_rules
+from bubs.text.first_rules import split_by_rules
+from bubs.text.rules import COARSE_RULES, CUT, END, FINE_RULES, Marker, Rules
+from bubs.text.shapes import LINE_BREAKS, shape
 
 Bounds: TypeAlias = tuple[int, int]
 
-SPLITS = ("lines", "paragraphs", "none")
+DEFAULT_TOKENIZER = "graph"
+FINE_TOKENIZER = "graph-fine"
+FIRST_GRAPH_TOKENIZER = "graph-1"
+WORD_RULES = {DEFAULT_TOKENIZER: COARSE_RULES, FINE_TOKENIZER: FINE_RULES}
+
+DEFAULT_SPLIT = "auto"
+SPLITS = ("auto", "lines", "paragraphs", "none")
 
 # Both libraries are quadratic on some text, so they never see more than this at once.
 MAX_SENTENCE_CHARACTERS = 3000
+CHARACTER_STOPS = "。！？"
 
 _LINE = re.compile(f"[^{LINE_BREAKS}]+")
 _LOOSE_ACCENT = re.compile("[\u0300-\u036f]")
@@ -35,6 +45,27 @@ class Tokenizer(ABC):
 
 
 class _Graph(Tokenizer):
+    """bubs's own rules. They take a text from `lay_out`, and always know abbreviations."""
+
+    def __init__(self, word_rules: Rules) -> None:
+        self._marker = Marker(word_rules)
+
+    def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
+        end = 0
+        for sentence in self._marker.mark(shape(text)).split(END):
+            *pieces, gap = sentence.split(CUT)
+            spans = []
+            for piece in pieces:
+                end += len(piece)
+                spans.append((end - len(piece.lstrip()), end))
+            end += len(gap)
+            if len(sentence) > MAX_SENTENCE_CHARACTERS:
+                yield from _in_parts(spans)
+            elif spans:
+                yield spans
+
+
+class _FirstGraph(Tokenizer):
     def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
         for line in _LINE.finditer(text):
             sentence: list[Bounds] = []
@@ -57,7 +88,8 @@ class _Characters(Tokenizer):
     """For scripts without spaces: each character is a token, and their stops end a sentence."""
 
     _SENTENCE = re.compile(
-        f"[^{LINE_BREAKS}。！？]{{1,{MAX_SENTENCE_CHARACTERS}}}[。！？]?|[。！？]"
+        f"[^{LINE_BREAKS}{CHARACTER_STOPS}]{{1,{MAX_SENTENCE_CHARACTERS}}}[{CHARACTER_STOPS}]?"
+        f"|[{CHARACTER_STOPS}]"
     )
 
     def sentences(self, text: str, knows_abbreviations: bool) -> Iterator[list[Bounds]]:
@@ -209,11 +241,13 @@ class _Nltk(_Library):
             return re.findall(r"\w+|\S", sentence)
 
 
-TOKENIZERS: dict[str, type[Tokenizer]] = {
+TOKENIZERS: dict[str, Callable[[], Tokenizer]] = {
+    DEFAULT_TOKENIZER: partial(_Graph, COARSE_RULES),
+    FINE_TOKENIZER: partial(_Graph, FINE_RULES),
     "segtok": Segtok,
     "nltk": _Nltk,
-    "graph": _Graph,
     "characters": _Characters,
+    FIRST_GRAPH_TOKENIZER: _FirstGraph,
 }
 
 
@@ -222,6 +256,17 @@ def get_tokenizer(name: str) -> Tokenizer:
     """Return the tokenizer of that name, importing its library on first use."""
     require_one_of(TOKENIZERS, tokenizer=name)
     return TOKENIZERS[name]()
+
+
+def tokenizer_of_first_releases(name: str) -> str:
+    """Return today's name for the tokenizer that a file or pickle of the first releases names."""
+    return FIRST_GRAPH_TOKENIZER if name == "graph" else name
+
+
+def _in_parts(spans: list[Bounds]) -> Iterator[list[Bounds]]:
+    """Cut a long sentence at fixed distances from its start, which a graph can do with no loop."""
+    for _, part in groupby(spans, lambda span: (span[0] - spans[0][0]) // MAX_SENTENCE_CHARACTERS):
+        yield list(part)
 
 
 def _shape(piece: str) -> str:

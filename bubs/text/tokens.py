@@ -11,8 +11,14 @@ import numpy as np
 
 from bubs.arrays import Integers
 from bubs.errors import require_one_of, warn
-from bubs.text.rules import INVISIBLE
-from bubs.text.tokenizers import SPLITS, Bounds, get_tokenizer
+from bubs.text.layout import lay_out
+from bubs.text.shapes import INVISIBLE
+from bubs.text.tokenizers import (
+    SPLITS,
+    WORD_RULES,
+    Bounds,
+    get_tokenizer,
+)
 
 # A page break is no blank line: it can fall inside a sentence.
 _BLANK_LINE = re.compile(r"\u2029|[\n\r\x85\u2028].*?[\n\r\x85\u2028]")
@@ -90,10 +96,13 @@ def sentence_bounds(
     """Return where the tokens of each sentence lie, invisible ones too."""
     require_one_of(SPLITS, split=split)
     sentences = partial(get_tokenizer(tokenizer).sentences, knows_abbreviations=knows_abbreviations)
+    has_rules = tokenizer in WORD_RULES
+    if split == "none":
+        return [list(chain.from_iterable(sentences(lay_out(text, "auto") if has_rules else text)))]
+    if has_rules or split == "auto":
+        return sentences(lay_out(text, split))
     if split == "lines":
         return sentences(text)
-    if split == "none":
-        return [list(chain.from_iterable(sentences(text)))]
     # Every gap becomes one character, so that no way of wrapping or indenting changes a token.
     shifts = np.zeros(len(text) + 1, np.int64)
     removed = 0

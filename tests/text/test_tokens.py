@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import bubs
 from tests.support import shared_texts
 
-each_tokenizer = pytest.mark.parametrize("tokenizer", ["segtok", "nltk", "graph"])
+each_tokenizer = pytest.mark.parametrize("tokenizer", ["graph", "graph-fine", "segtok", "nltk"])
 
 AWKWARD = {
     "zero-width": "We hired \u200c Dana Whitlock \u200b and sent her to \u200c Lake Orrin.",
@@ -46,7 +46,7 @@ def test_offsets_are_exact_on_awkward_text(name, tokenizer):
     st.lists(st.sampled_from([*"aS .,;'’\"`-\n()@\u200b", "n't", "'s", "http://a.b"]) | st.text())
 )
 def test_offsets_are_exact_on_any_text(tokenizer, pieces):
-    for split in ("lines", "paragraphs", "none"):
+    for split in ("auto", "lines", "paragraphs", "none"):
         assert_exact("".join(pieces), tokenizer, split)
 
 
@@ -118,7 +118,7 @@ def test_a_long_paragraph_splits_as_its_sentences_do():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="must be a string, but is the bytes"):
         bubs.tokenize(b"text")
-    with pytest.raises(ValueError, match="'segtok', 'nltk', 'graph', 'characters', but is 'spacy'"):
+    with pytest.raises(ValueError, match="'graph', 'graph-fine', 'segtok', .* but is 'spacy'"):
         bubs.tokenize("text", "spacy")
     with pytest.raises(ValueError, match="'paragraphs', 'none', but is 'words'"):
         bubs.tokenize("text", split="words")
@@ -149,7 +149,7 @@ def test_the_graph_tokenizer_finds_sentences_and_tokens():
         'Mr. Reed isn\'t at http://a.org/x?y=1, or jo@a.org. "Pay $1,000.50 by 12:30!" Zoë’s did...'
     )
     assert [" ".join(tokens) for tokens in bubs.tokenize(text, "graph").token_lists()] == [
-        "Mr. Reed is n't at http://a.org/x?y=1, or jo@a.org .",
+        "Mr. Reed is n't at http://a.org/x?y=1 , or jo@a.org .",
         '" Pay $ 1,000.50 by 12:30 ! "',
         "Zoë ’s did ...",
     ]
@@ -161,9 +161,11 @@ def test_the_graph_tokenizer_takes_long_runs(run):
 
 
 @pytest.mark.parametrize(("language", "share"), [("english", 0.995), ("german", 0.99)])
-def test_the_graph_tokenizer_follows_segtok(language, share):
+def test_the_first_graph_tokenizer_follows_segtok(language, share):
     same = total = 0
     for text in shared_texts(f"*{language}*/*test.*"):
-        ours, theirs = (bubs.tokenize(text, name).offsets.tolist() for name in ("graph", "segtok"))
+        ours, theirs = (
+            bubs.tokenize(text, name).offsets.tolist() for name in ("graph-1", "segtok")
+        )
         same, total = same + sum(span in ours for span in theirs), total + len(theirs)
     assert same / total >= share

@@ -1,0 +1,102 @@
+"""Which gaps between words end a sentence: tabs, columns, and line breaks that are not soft.
+
+A break is soft where the next word would not have fitted on a long line of prose. Lines are
+measured against their two neighbours, so a text may hold paragraphs of several widths.
+`layers/_tf_text/layout.py` does the same in TensorFlow, from the patterns and sizes here.
+"""
+
+import re
+from typing import NamedTuple
+
+from bubs.text.shapes import LINE_BREAKS, MARK, SYMBOL, shape
+
+# The widths that people wrap at. Outside the usual ones, a line nearby must start in lower case.
+USUAL_WIDTHS = 60, 100
+POSSIBLE_WIDTHS = 30, 140
+# In proportional type, and after editing, full lines differ a little.
+FULL_PERCENT = 90
+# So many spaces part the cells of a table, as a tab does.
+CELL_SPACES = 3
+
+# These patterns are for a line's shape, without the white space at its end.
+# Five words or more, with no cells. It is no heading, and does not end in a tag or a colon.
+PROSE = r"[ \t]*[^ \t|#][^ \t|]*(?: {1,2}[^ \t|]+){3,} {1,2}[^ \t|]*[^ \t|>:]"
+# A bullet, a number, a quotation mark of mail, a tag, or a field such as "Subject:".
+ITEM = (
+    rf"[ \t]*(?:[-*+{MARK}{SYMBOL}] |[#>|<{SYMBOL}]|[-=_*~`]{{3}}|\(?(?:[0-9]{{1,2}}|[a-z])[.)] |"
+    r"[A-Z][A-Za-z-]{0,20}: |.*[^ \t](?:\t| {3}| \| )).*"
+)
+LOWER_CASE_START = r"[ \t]*[a-z]+,?(?: .*|\.)"
+FIRST_WORD = r"[ \t]*([^ \t]*).*"
+# A form feed may fall inside a sentence, but these never do.
+PARAGRAPH_SEPARATORS = "\x1c\x1d\x1e\u2029"
+
+_LINE_END = re.compile(f"(\r\n|[{LINE_BREAKS}])")
+_CELL_GAP = re.compile(rf"[ \t]{{{CELL_SPACES},}}| ?\t ?")
+_PROSE, _ITEM, _LOWER_CASE_START, _FIRST_WORD = map(
+    re.compile, (PROSE, ITEM, LOWER_CASE_START, FIRST_WORD)
+)
+
+
+class _Line(NamedTuple):
+    width: int = 0  # Zero unless it is prose.
+    first_word: int = 0  # Zero unless it could continue a line.
+    starts_in_lower_case: bool = False
+
+
+def lay_out(text: str, split: str) -> str:
+    """Return a text of the same length, with `\\n` in the gaps that end a sentence and no others.
+
+    Every other line break or tab becomes a space.
+    """
+    if text.isprintable() and "   " not in text:
+        return text
+    pieces = _LINE_END.split(text)
+    lines, line_ends = pieces[::2], pieces[1::2]
+    shapes = [shape(line).rstrip(" \t") for line in lines]
+    if split == "auto":
+        are_soft = _wrapped_breaks(shapes)
+    elif split == "paragraphs":
+        are_soft = [bool(line) or end == "\f" for line, end in zip(shapes, line_ends)]  # noqa: B905
+    else:
+        are_soft = [False] * len(line_ends)
+    pieces[::2] = map(_mark_cells, lines, shapes)
+    pieces[1::2] = [
+        (" " if is_soft and end not in PARAGRAPH_SEPARATORS else "\n") * len(end)
+        for end, is_soft in zip(line_ends, are_soft, strict=True)
+    ]
+    return "".join(pieces)
+
+
+def _mark_cells(line: str, line_shape: str) -> str:
+    indent = len(line_shape) - len(line_shape.lstrip(" \t"))
+    characters = line.replace("\t", " ")
+    pieces, done = [], 0
+    for gap in _CELL_GAP.finditer(line_shape, indent):
+        pieces += [characters[done : gap.start()], "\n" * len(gap[0])]
+        done = gap.end()
+    return "".join(pieces) + characters[done:]
+
+
+def _wrapped_breaks(shapes: list[str]) -> list[bool]:
+    lines = [_Line(), *map(_measure, shapes)]
+    return list(map(_is_soft, lines, lines[1:], lines[2:], [*lines[3:], _Line()]))
+
+
+def _measure(line: str) -> _Line:
+    is_prose = len(line) <= POSSIBLE_WIDTHS[1] and _PROSE.fullmatch(line)
+    return _Line(
+        width=len(line) if is_prose else 0,
+        first_word=0 if _ITEM.fullmatch(line) else len(_FIRST_WORD.sub(r"\1", line, count=1)),
+        starts_in_lower_case=bool(_LOWER_CASE_START.fullmatch(line)),
+    )
+
+
+def _is_soft(previous: _Line, line: _Line, following: _Line, after: _Line) -> bool:
+    if not (line.width and following.first_word):
+        return False
+    needed = line.width + 1 + following.first_word
+    width = max(previous.width, line.width, following.width)
+    runs_on = any(near.starts_in_lower_case for near in (line, following, after))
+    narrowest, widest = POSSIBLE_WIDTHS if runs_on else USUAL_WIDTHS
+    return needed > narrowest and line.width <= widest and 100 * needed > FULL_PERCENT * width
