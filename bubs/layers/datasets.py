@@ -1,6 +1,7 @@
 """Batches for `fit`, `evaluate` and `predict`: of encoded text, or of vectors."""
 
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -8,7 +9,11 @@ import numpy as np
 
 from bubs.arrays import Array, Integers
 from bubs.errors import require_at_least, warn
-from bubs.layers.labels import Labels, make_labels
+from bubs.layers._encoding.columns import ExtraInputs
+from bubs.layers._encoding.nests import Output
+from bubs.layers.labels import batch_of_labels, make_labels
+
+_VECTORS_INPUT = "vectors"
 
 
 class Batches(keras.utils.PyDataset):
@@ -20,28 +25,35 @@ class Batches(keras.utils.PyDataset):
 
     Args:
         sizes: For each row, its number of tokens and then any other lengths that are padded.
+        labels: What `make_labels` returned.
         token_width: The token width of every batch, if the model has a fixed one.
         same_width: If false, batches without labels keep their own token widths too.
     """
 
+    _extra_inputs: ExtraInputs | None = None  # Older pickles have none.
+
     def __init__(
         self,
         sizes: Integers,
-        labels: Labels | None,
+        *,
         batch_size: int,
-        shuffle: bool,
-        seed: int,
+        labels: Any = None,
+        extra_inputs: ExtraInputs | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
         token_width: int | None = None,
         same_width: bool = True,
     ) -> None:
         super().__init__()
         require_at_least(1, batch_size=batch_size)
-        self._sizes, self._labels, self._batch_size, self._shuffle = (
-            sizes,
-            labels,
-            batch_size,
-            shuffle,
-        )
+        self._sizes = sizes
+        self._labels = labels
+        self._extra_inputs = extra_inputs
+        self._batch_size = batch_size
+        self._shuffle = shuffle
+        if shuffle and seed is None:
+            # Keras's layers draw their seeds from here too, as `set_random_seed` seeds it.
+            seed = random.getrandbits(64)
         self._rng = np.random.default_rng(seed)
         self._token_width = token_width
         if shuffle and labels is None:
@@ -64,7 +76,11 @@ class Batches(keras.utils.PyDataset):
             is_shared = widths == self._widths(self._batches[0])
             widths = np.where(is_shared, [_padded(width + 1) for width in widths], widths)
         inputs, is_token = self._inputs(rows, self._token_width or int(widths[0]), widths[1:])
-        return (inputs, *self._labels.batch(rows, is_token)) if self._labels else (inputs,)
+        if self._extra_inputs:
+            inputs = inputs | self._extra_inputs.batch(rows, is_token)
+        if self._labels is None:
+            return (inputs,)
+        return inputs, *batch_of_labels(self._labels, rows, is_token)
 
     def on_epoch_end(self) -> None:
         order = np.arange(len(self._sizes))
@@ -92,7 +108,8 @@ class VectorDataset(Batches):
     Args:
         vectors: A `(tokens, dim)` array for each sentence, as from `Embedder.embed_tokens`.
         labels: A label for each row, or a list with a label for each of its tokens. Padding gets a
-            sample weight of 0.
+            sample weight of 0. For several outputs, a dict or a tuple of those, nested as the
+            model's outputs are. `sample_weights`, `per_token` and `classes` can be nested alike.
         batch_size: The rows in each batch.
         shuffle: Mix the rows anew for each epoch, keeping those of like length together. Leave it
             off for `predict`.
@@ -100,9 +117,12 @@ class VectorDataset(Batches):
         per_token: Whether the labels are for tokens. By default they are if every row has as many
             labels as tokens. Pass `False` if they are vectors for whole rows, which could have just
             that length by chance.
-        seed: Decides the shuffling.
+        seed: Decides the shuffling. By default `keras.utils.set_random_seed` does.
         classes: If the labels are names, all the names in the order of the model's outputs. For
             tags, use `bubs.tag_names(tags)`.
+        row_inputs: Further inputs of the model by name, each with a number or an array for each
+            row. With any further input, a batch is a dict, and has the vectors as `"vectors"`.
+        token_inputs: Likewise, with a number or an array for each token. They are padded with 0.
         same_width: Without labels, pad all batches to one length, which `predict` needs in order to
             join outputs per token. Turn it off for a model that pools, to save memory.
 
@@ -125,9 +145,11 @@ class VectorDataset(Batches):
         shuffle: bool = False,
         *,
         sample_weights: Any = None,
-        per_token: bool | None = None,
-        seed: int = 0,
-        classes: Iterable[Any] | None = None,
+        per_token: Any = None,
+        seed: int | None = None,
+        classes: Any = None,
+        row_inputs: Mapping[str, Any] | None = None,
+        token_inputs: Mapping[str, Any] | None = None,
         same_width: bool = True,
     ) -> None:
         self._vectors = [np.asarray(array) for array in vectors]
@@ -138,15 +160,21 @@ class VectorDataset(Batches):
                     f"has the shape {array.shape}."
                 )
         lengths = [len(array) for array in self._vectors]
-        checked = make_labels(labels, sample_weights, lengths, per_token, classes)
-        sizes = np.reshape(lengths, (-1, 1))
-        super().__init__(sizes, checked, batch_size, shuffle, seed, same_width=same_width)
+        super().__init__(
+            np.reshape(lengths, (-1, 1)),
+            batch_size=batch_size,
+            labels=make_labels(Output(labels, sample_weights, classes, per_token), lengths),
+            extra_inputs=ExtraInputs(row_inputs, token_inputs, lengths, [_VECTORS_INPUT]),
+            shuffle=shuffle,
+            seed=seed,
+            same_width=same_width,
+        )
 
     def _inputs(self, rows: Integers, tokens: int, other_widths: Integers) -> tuple[Any, Array]:
         is_token = np.arange(tokens) < self._sizes[rows]
         batch = np.zeros((len(rows), tokens, self._vectors[0].shape[1]), np.float32)
         batch[is_token] = np.concatenate([self._vectors[row] for row in rows])
-        return batch, is_token
+        return {_VECTORS_INPUT: batch} if self._extra_inputs else batch, is_token
 
 
 def _padded(size: int) -> int:

@@ -264,8 +264,6 @@ class ContextualizedEmbedding(keras.layers.Layer):
         """The width of the first output."""
         return sum(self._dims()) if self.merge_mode else self._model.dims[0]
 
-    _char_lstm_dim = output_dim  # Programs written for 0.1.0 read it, as its own tests do.
-
     def to_language_model(self, name: str | None = None) -> LanguageModel:
         """Take the layer's present weights out, as after fine-tuning.
 

@@ -7,25 +7,29 @@ import keras
 import numpy as np
 from typing_extensions import Self
 
-from bubs.arrays import Array, Integers
+from bubs.arrays import Array
 from bubs.errors import require_at_least, require_one_of, warn
 from bubs.layers._compat import warn_if_keras_2_is_chosen
-from bubs.layers._embedding.input_spec import WORD_INPUT, DirectionInputs, join_directions
-from bubs.layers._embedding.word_tables import count_look_ups, pack_words, unpack_words
+from bubs.layers._embedding.input_spec import WORD_INPUT, join_directions
+from bubs.layers._encoding import arrays
+from bubs.layers._encoding.arrays import MARKERS
+from bubs.layers._encoding.batches import EncodedBatches, RepeatingBatches
+from bubs.layers._encoding.columns import ExtraInputs
+from bubs.layers._encoding.nests import Output
 from bubs.layers.datasets import Batches
-from bubs.layers.labels import Labels, make_labels
+from bubs.layers.labels import make_labels
 from bubs.models.archive import prefixed
 from bubs.models.loading import ModelSource, legacy_readings, load_language_model
 from bubs.models.npz import pack_reading, unpack_reading
+from bubs.models.tagger import table_from_config
 from bubs.models.word_sources import WordSource, load_tables
-from bubs.text.codes import UNKNOWN_CODE, Reading, warn_if_mostly_unknown
+from bubs.text.codes import Reading, warn_if_mostly_unknown
 from bubs.text.fitting import Limits
 from bubs.text.tokenizers import TOKENIZERS
 from bubs.text.tokens import check_sentences, check_text, check_texts, tokenize
 
 Sentences: TypeAlias = Iterable[Iterable[str]]
 Rows: TypeAlias = Iterable[str | Iterable[str]]  # Raw texts, or lists of tokens.
-_MARKERS = 2  # The delimiter before a row's text, and the space after it.
 
 
 class InputEncoder:
@@ -71,7 +75,7 @@ class InputEncoder:
         if max_token_sequence_len is not None:
             require_at_least(1, max_token_sequence_len=max_token_sequence_len)
         if max_char_sequence_len is not None:
-            require_at_least(1 + _MARKERS, max_char_sequence_len=max_char_sequence_len)
+            require_at_least(1 + MARKERS, max_char_sequence_len=max_char_sequence_len)
         require_one_of(("left", "right"), padding=padding)
         require_one_of(TOKENIZERS, tokenizer=tokenizer)
         self.max_token_sequence_len = max_token_sequence_len
@@ -116,23 +120,28 @@ class InputEncoder:
             ModelFileError: Its file is damaged, or holds something that bubs cannot run.
         """
         readings = [part.reading for part in load_language_model(model).pair()]
-        limits = max_token_sequence_len, max_char_sequence_len
-        options: dict[str, Any] = {"padding": padding, "tokenizer": tokenizer}
-        return cls(*limits, readings=readings, word_vectors=word_vectors, **options)
+        return cls(
+            max_token_sequence_len,
+            max_char_sequence_len,
+            readings=readings,
+            padding=padding,
+            tokenizer=tokenizer,
+            word_vectors=word_vectors,
+        )
 
     def get_config(self) -> dict[str, Any]:
         """Return the arguments as plain JSON, with the words but not their vectors."""
         names = ("max_token_sequence_len", "max_char_sequence_len", "padding", "tokenizer")
         return {name: getattr(self, name) for name in names} | {
             "readings": list(map(pack_reading, self.readings)),
-            "word_vectors": list(map(pack_words, self.word_vectors)),
+            "word_vectors": [table.to_config() for table in self.word_vectors],
         }
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Undo `get_config`."""
         readings = list(map(unpack_reading, config["readings"]))
-        words = list(map(unpack_words, config["word_vectors"]))
+        words = list(map(table_from_config, config["word_vectors"]))
         return cls(**{**config, "readings": readings, "word_vectors": words})
 
     def keras_inputs(self, prefix: str = "") -> dict[str, Any]:
@@ -190,18 +199,22 @@ class InputEncoder:
         shuffle: bool = False,
         *,
         sample_weights: Any = None,
-        per_token: bool | None = None,
-        seed: int = 0,
-        classes: Iterable[Any] | None = None,
+        per_token: Any = None,
+        seed: int | None = None,
+        classes: Any = None,
+        row_inputs: Mapping[str, Any] | None = None,
+        token_inputs: Mapping[str, Any] | None = None,
         same_width: bool = True,
     ) -> Batches:
         """Make batches for `fit`, `evaluate` or `predict`.
 
         Args:
             sentences: Raw texts or lists of tokens. For two texts per example, a dict from each
-                prefix of `keras_inputs` to its texts. Labels per token are then for the first.
+                prefix of `keras_inputs` to its texts. What is per token is then for the first.
             labels: A label for each row, or a list with a label for each of its tokens. Padding
-                gets a sample weight of 0.
+                gets a sample weight of 0. For several outputs, a dict or a tuple of those, nested
+                as the model's outputs are. `sample_weights`, `per_token` and `classes` can be
+                nested alike.
             batch_size: The rows in each batch.
             shuffle: Mix the rows anew for each epoch, keeping those of like length together. Leave
                 it off for `predict`.
@@ -209,9 +222,13 @@ class InputEncoder:
             per_token: Whether the labels are for tokens. By default they are if every row has as
                 many labels as tokens. Pass `False` if they are vectors for whole rows, which could
                 have just that length by chance.
-            seed: Decides the shuffling.
+            seed: Decides the shuffling. By default `keras.utils.set_random_seed` does.
             classes: If the labels are names, all the names in the order of the model's outputs. For
                 tags, use `bubs.tag_names(tags)`.
+            row_inputs: Further inputs of the model by name, each with a number or an array for
+                each row.
+            token_inputs: Likewise, with a number or an array for each token. They are padded
+                with 0.
             same_width: Without labels, pad all batches to one length, which `predict` needs in
                 order to join outputs per token. Turn it off for a model that pools, to save memory.
 
@@ -222,15 +239,19 @@ class InputEncoder:
             ValueError: The labels do not fit the rows, or one is not among `classes`.
             TypeError: The labels are names, and there are no `classes`.
         """
-        has_prefixes = isinstance(sentences, Mapping) and all(f"{k}"[-1:] == "_" for k in sentences)
-        given: Any = sentences if has_prefixes and sentences else {"": sentences}
-        sides = {prefix: self._token_lists(rows) for prefix, rows in given.items()}
+        sides = self._tokens_by_prefix(sentences)
         lengths = [len(tokens) for tokens in next(iter(sides.values()))]
-        if any(len(rows) != len(lengths) for rows in sides.values()):
-            counts = " and ".join(f"{len(rows)} for {prefix!r}" for prefix, rows in sides.items())
-            raise ValueError(f"Each prefix needs a text for each example, but there are {counts}.")
-        targets = make_labels(labels, sample_weights, lengths, per_token, classes)
-        return _EncodedBatches(self, sides, targets, batch_size, shuffle, seed, same_width)
+        input_names = [prefix + name for prefix in sides for name in self._input_specs()]
+        return EncodedBatches(
+            self,
+            sides,
+            batch_size=batch_size,
+            labels=make_labels(Output(labels, sample_weights, classes, per_token), lengths),
+            extra_inputs=ExtraInputs(row_inputs, token_inputs, lengths, input_names),
+            shuffle=shuffle,
+            seed=seed,
+            same_width=same_width,
+        )
 
     def unknown_share(self, text: str) -> float:
         """Measure how much of a text the model's alphabet lacks.
@@ -243,7 +264,7 @@ class InputEncoder:
         """
         return max(reading.unknown_share(text) for reading in self.readings)
 
-    # The calls and properties of bubs 0.1.0.
+    # The calls of bubs 0.1.0.
 
     def prepare_inputs_from_pretokenized(self, tokenized_sentences: Sentences) -> dict[str, Array]:
         """bubs 0.1.0's name for `encode_tokens`.
@@ -258,7 +279,7 @@ class InputEncoder:
 
     def input_batch_generator(
         self, tokenized_sentences: Sentences, batch_size: int
-    ) -> "_Repeating":
+    ) -> RepeatingBatches:
         """Encode sentences batch by batch, as bubs 0.1.0 did.
 
         Args:
@@ -269,11 +290,11 @@ class InputEncoder:
             An iterator that repeats its batches for ever. `predict` takes it too.
         """
         sides = {"": check_sentences(tokenized_sentences)}
-        return _Repeating(self, sides, None, batch_size, False, 0)
+        return RepeatingBatches(self, sides, batch_size=batch_size)
 
     def input_batches_from_raw_text(
         self, raw_text: str, batch_size: int = 32, *, split: str = "lines"
-    ) -> tuple["_Repeating", int, list[list[list[list[int]]]]]:
+    ) -> tuple[RepeatingBatches, int, list[list[list[list[int]]]]]:
         """Split a text into sentences and encode them, as bubs 0.1.0 did.
 
         Args:
@@ -297,36 +318,26 @@ class InputEncoder:
     def char_to_int(self) -> dict[str, int]:
         return self.readings[0].alphabet.as_dict()
 
-    @property
-    def start_sentence_value(self) -> int:
-        return int(self.readings[0].frame([])[0][0])
-
-    @property
-    def space_char_code(self) -> int:
-        return _space_code(self.readings[0])
-
-    @property
-    def unk_char_code(self) -> int:
-        return UNKNOWN_CODE
-
-    end_sentence_value = char_pad_value = space_char_code
-
-    def _input_specs(self) -> dict[str, tuple[tuple[int | None, ...], str]]:
-        """Return each input's shape, without the batch, and its dtype."""
+    def _input_specs(self) -> arrays.InputSpecs:
         width = self.max_token_sequence_len
-        per_token = ((width, 2), "int32"), ((width,), "float32")
-        specs = join_directions(
-            *(DirectionInputs(((None,), code_dtype(each)), *per_token) for each in self.readings)
-        )
-        if self.word_vectors:
-            specs[WORD_INPUT] = (width, sum(map(count_look_ups, self.word_vectors))), "int32"
-        return specs
+        return arrays.input_specs(self.readings, self.word_vectors, width, None)
+
+    def _tokens_by_prefix(self, sentences: Any) -> dict[str, list[list[str]]]:
+        keys = list(sentences) if isinstance(sentences, Mapping) else []
+        if not keys or not all(str(key).endswith("_") for key in keys):
+            return {"": self._token_lists(sentences)}
+        sides = {prefix: self._token_lists(rows) for prefix, rows in sentences.items()}
+        if len({len(rows) for rows in sides.values()}) > 1:
+            counts = " and ".join(f"{len(rows)} for {prefix!r}" for prefix, rows in sides.items())
+            raise ValueError(f"Each prefix needs a text for each example, but there are {counts}.")
+        return sides
 
     def _token_lists(self, rows: Rows) -> list[list[str]]:
         if isinstance(rows, str | bytes | Mapping) or hasattr(rows, "columns"):
             raise TypeError(
                 "Expected many texts or token lists, such as a list or one column of a table, "
-                f"but got a {type(rows).__name__}. Prefixes for several texts end in an underscore."
+                f"but got a {type(rows).__name__}. Prefixes for several texts end in an "
+                "underscore, and other inputs go in `row_inputs` or `token_inputs`."
             )
         return check_sentences(
             row
@@ -337,7 +348,7 @@ class InputEncoder:
 
     def _limits(self) -> Limits:
         characters = self.max_char_sequence_len
-        return Limits(self.max_token_sequence_len, characters and characters - _MARKERS)
+        return Limits(self.max_token_sequence_len, characters and characters - MARKERS)
 
     def _fit(self, sentences: list[list[str]]) -> list[list[str]]:
         """Cut sentences to the limits, and give the warnings that they call for."""
@@ -356,86 +367,18 @@ class InputEncoder:
     def _encode(
         self, sentences: list[list[str]], tokens: int | None = None, characters: int = 0
     ) -> dict[str, Array]:
-        lengths = np.array([len(sentence) for sentence in sentences], int).reshape(-1, 1)
-        tokens = tokens or self.max_token_sequence_len or int(lengths.max(initial=1))
-        is_token = np.arange(tokens) < lengths
-        is_token = is_token[:, ::-1] if self.padding == "left" else is_token
-
-        def encode_direction(reading: Reading) -> DirectionInputs:
-            frames = reading.frame_all(sentences)
-            width = max([characters, _MARKERS, *(len(codes) for codes, _ in frames)])
-            codes = np.full((len(frames), width), _space_code(reading), code_dtype(reading))
-            indices = np.zeros((*is_token.shape, 2), np.int32)
-            for row, (row_codes, positions) in enumerate(frames):
-                codes[row, : len(row_codes)] = row_codes
-                indices[row, :, 0] = row
-                indices[row, is_token[row], 1] = positions
-            return DirectionInputs(codes, indices, is_token.astype(self._mask_dtype))
-
-        inputs = join_directions(*map(encode_direction, self.readings))
+        """Encode sentences that fit, padded to this many tokens and at least as many characters."""
+        width = tokens or self.max_token_sequence_len
+        is_token = arrays.token_places(sentences, width, self.padding)
+        mask = is_token.astype(self._mask_dtype)
+        forward, backward = (
+            arrays.encode_direction(reading, sentences, mask, characters)
+            for reading in self.readings
+        )
+        inputs = join_directions(forward, backward)
         if self.word_vectors:
-            words = [token for sentence in sentences for token in sentence]
-            rows = np.column_stack([table.rows_of(words) for table in self.word_vectors])
-            inputs[WORD_INPUT] = np.zeros((*is_token.shape, rows.shape[1]), np.int32)
-            inputs[WORD_INPUT][is_token] = rows
+            inputs[WORD_INPUT] = arrays.encode_words(self.word_vectors, sentences, is_token)
         return inputs
 
 
-class _EncodedBatches(Batches):
-    def __init__(
-        self,
-        encoder: InputEncoder,
-        sides: dict[str, list[list[str]]],
-        labels: Labels | None,
-        batch_size: int,
-        shuffle: bool,
-        seed: int,
-        same_width: bool = True,
-    ) -> None:
-        self._encoder = encoder
-        self._sides = {prefix: encoder._fit(rows) for prefix, rows in sides.items()}
-        # Lower-casing can lengthen a text, so this holds for every reading.
-        markers = 1 + max(len(reading.delimiter) for reading in encoder.readings)
-        sizes = [
-            [(len(tokens), len(" ".join(tokens).lower()) + markers) for tokens in rows]
-            for rows in self._sides.values()
-        ]
-        largest = np.array(sizes, int).reshape(len(sides), -1, 2).max(0)
-        width = encoder.max_token_sequence_len
-        super().__init__(largest, labels, batch_size, shuffle, seed, width, same_width)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A dataset that bubs 1.0 pickled has one text per example."""
-        self.__dict__.update({"_sides": {"": state.pop("_sentences", None)}} | state)
-
-    def _inputs(self, rows: Integers, tokens: int, other_widths: Integers) -> tuple[Any, Array]:
-        inputs: dict[str, Array] = {}
-        for prefix, sentences in self._sides.items():
-            own = self._encoder._encode([sentences[row] for row in rows], tokens, other_widths[0])
-            inputs |= prefixed(prefix, own)
-        return inputs, inputs[f"{next(iter(self._sides))}forward_mask_input"] > 0
-
-
-class _Repeating(_EncodedBatches):
-    """0.1.0's generator. Keras 3 refuses a plain generator of dicts, so it is a dataset as well."""
-
-    _turn = 0
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> dict[str, Array]:
-        if not self._batches:
-            raise StopIteration
-        rows = self._batches[self._turn % len(self)]
-        self._turn += 1
-        return self._encoder._encode([self._sides[""][row] for row in rows])
-
-
-def _space_code(reading: Reading) -> int:
-    return int(reading.alphabet.encode(" ")[0])
-
-
-def code_dtype(reading: Reading) -> str:
-    """The smallest type for its codes, but no smaller than 0.1.0's."""
-    return "int16" if len(reading.alphabet) <= 2**15 else "int32"
+_EncodedBatches, _Repeating = EncodedBatches, RepeatingBatches  # Older pickles name these.

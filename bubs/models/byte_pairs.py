@@ -1,10 +1,11 @@
 """Byte-pair vectors: a token gets those of its first piece and its last, side by side."""
 
+import base64
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,13 +21,14 @@ class BytePairVectors:
     model: bytes
     table: Floats
     zeroes_digits: bool = True
+    look_ups: ClassVar[int] = 2  # How many rows make a token's vector.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BytePairVectors, (self.model, self.table, self.zeroes_digits)
 
     @property
     def dim(self) -> int:
-        return 2 * int(self.table.shape[1])
+        return self.look_ups * int(self.table.shape[1])
 
     @cached_property
     def processor(self) -> Any:
@@ -57,6 +59,25 @@ class BytePairVectors:
     def look_up(self, tokens: Iterable[str]) -> Floats:
         """Return a vector for each token."""
         return self.table[self.rows_of(tokens)].reshape(-1, self.dim)
+
+    def pack(self, index: int) -> tuple[Any, dict[str, Array]]:
+        """Return its entry in the header of a tagger's file, and its arrays there."""
+        model = np.frombuffer(self.model, np.uint8)
+        arrays: dict[str, Array] = {f"words{index}": self.table, f"pieces{index}": model}
+        return ["byte pairs", self.zeroes_digits], arrays
+
+    def to_config(self) -> dict[str, Any]:
+        """Return all but the vectors, as plain JSON for a Keras layer."""
+        return {
+            "shape": list(self.table.shape),
+            "sentencepiece": base64.b64encode(self.model).decode(),
+            "zeroes_digits": self.zeroes_digits,
+        }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], table: Floats) -> "BytePairVectors":
+        """Undo `to_config`."""
+        return cls(base64.b64decode(config["sentencepiece"]), table, config["zeroes_digits"])
 
     def _ends(self, token: str) -> tuple[int, int]:
         text = self.prepare(token).encode("utf-8", "surrogatepass")

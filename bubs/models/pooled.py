@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,11 @@ class PooledMemory:
         return dict(
             zip(self.counts, zip(self.table, self.counts.values(), strict=True), strict=True)
         )
+
+    def pack(self, index: int, source_index: int) -> tuple[Any, dict[str, Array]]:
+        """Return its entry in the header of a tagger's file, and its arrays there."""
+        entry = ["pooled", source_index, self.pooling, self.only_capitalized, self.counts]
+        return entry, {f"words{index}": self.table}
 
 
 class CallMemory:

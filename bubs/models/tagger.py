@@ -128,6 +128,12 @@ def character_models(embeddings: Sequence[Embedding]) -> tuple[CharacterModel, .
     return tuple(each for each in embeddings if isinstance(each, CharacterModel))
 
 
+def table_from_config(config: Mapping[str, Any]) -> StaticVectors:
+    """Undo a table's `to_config`, with vectors of zeros that take no memory."""
+    kind = WordVectors if "rows" in config else BytePairVectors
+    return kind.from_config(config, np.broadcast_to(np.float32(0), config["shape"]))
+
+
 def refuse_pooled(embeddings: Sequence[Embedding], purpose: str) -> None:
     """Refuse a stack with a memory, for a purpose such as "An ONNX file"."""
     if any(isinstance(each, PooledMemory) for each in embeddings):
@@ -145,19 +151,16 @@ def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = Fals
     parts = character_models(tagger.embeddings)
     header, arrays = pack_parts(tagger.model_name, parts)
     stack: list[Any] = []
-    for index, each in enumerate(tagger.embeddings):
-        if isinstance(each, CharacterModel):
+    for index, embedding in enumerate(tagger.embeddings):
+        if isinstance(embedding, CharacterModel):
             stack.append(None)  # It stands for the next of the parts.
             continue
-        arrays[f"words{index}"] = each.table
-        if isinstance(each, WordVectors):
-            stack.append(each.rows)
-        elif isinstance(each, BytePairVectors):
-            stack.append(["byte pairs", each.zeroes_digits])
-            arrays[f"pieces{index}"] = np.frombuffer(each.model, np.uint8)
+        if isinstance(embedding, PooledMemory):
+            entry, table_arrays = embedding.pack(index, parts.index(embedding.source))
         else:
-            settings = parts.index(each.source), each.pooling, each.only_capitalized
-            stack.append(["pooled", *settings, each.counts])
+            entry, table_arrays = embedding.pack(index)
+        stack.append(entry)
+        arrays |= table_arrays
     header |= {"stack": stack, "tags": tagger.head.tags, "tokenizer": tagger.tokenizer}
     header |= {"scheme": tagger.scheme, "history": tagger.history}
     arrays |= tagger.head.arrays()

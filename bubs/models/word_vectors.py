@@ -1,8 +1,10 @@
 """Static word vectors, which a tagger can stack on the character models' vectors."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,6 +21,7 @@ class WordVectors:
 
     rows: dict[str, int]
     table: Floats
+    look_ups: ClassVar[int] = 1  # How many rows make a token's vector.
 
     @property
     def dim(self) -> int:
@@ -31,6 +34,20 @@ class WordVectors:
     def look_up(self, tokens: Iterable[str]) -> Floats:
         """Return a vector for each token."""
         return self.table[self.rows_of(tokens)]
+
+    def pack(self, index: int) -> tuple[Any, dict[str, Array]]:
+        """Return its entry in the header of a tagger's file, and its arrays there."""
+        return self.rows, {f"words{index}": self.table}
+
+    def to_config(self) -> dict[str, Any]:
+        """Return all but the vectors, as plain JSON for a Keras layer."""
+        # One string, because Keras would visit each of several hundred thousand entries.
+        return {"shape": list(self.table.shape), "rows": json.dumps(self.rows)}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], table: Floats) -> "WordVectors":
+        """Undo `to_config`."""
+        return cls(json.loads(config["rows"]), table)
 
     def _row(self, token: str) -> int:
         if token in self.rows:

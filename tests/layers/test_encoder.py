@@ -4,7 +4,6 @@ from keras import ops
 
 import bubs
 from bubs import helpers
-from bubs.char_to_int import CHAR_TO_INT
 from bubs.embedding_layer import batch_indexing, multiply
 from bubs.tokenizer import RegexTokenizer
 from tests.support import PAIR, STORED
@@ -57,9 +56,6 @@ def test_cutting_a_token_list_warns():
 
 
 def test_the_helpers_of_0_1_0():
-    encoder = helpers.InputEncoder(5, 20)
-    assert (encoder.start_sentence_value, encoder.unk_char_code) == (CHAR_TO_INT["\n"], 0)
-    assert encoder.space_char_code == encoder.end_sentence_value == encoder.char_pad_value == 1
     tokens, spans = RegexTokenizer(3).tokenize(" abcd  ij. Kl")
     assert tokens == [["abc", "d", "ij", "."], ["Kl"]]
     assert spans == [[(0, 3), (3, 4), (6, 8), (8, 9)], [(0, 2)]]

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from bubs.layers._embedding import sublayers
-from bubs.layers._embedding.word_tables import pack_words, unpack_words
 from bubs.models.loading import ModelSource
 from bubs.models.presets import list_models
 from bubs.models.records import LanguageModel
-from bubs.models.tagger import StaticVectors
+from bubs.models.tagger import StaticVectors, table_from_config
 from bubs.models.word_sources import WordSource, listed
 
 _VERSION = 1
@@ -31,7 +30,7 @@ class Architecture:
         self.config, self.name, self.parts = dict(config), config["name"], config["parts"]
         self.dims = [part["projection"] or part["layers"][-1]["units"] for part in self.parts]
         self.cells = [layer["cell"] for part in self.parts for layer in part["layers"]]
-        self.words = [unpack_words(each) for each in config.get("words", [])]
+        self.words = [table_from_config(table) for table in config.get("words", [])]
         self.word_dim = sum(each.dim for each in self.words)
 
     def note_sources(self, model: ModelSource | None, words: WordSource) -> None:
@@ -65,7 +64,9 @@ def describe(model: LanguageModel, words: Sequence[StaticVectors]) -> dict[str, 
     """Return all of a model and of its word tables but the weights, as plain JSON."""
     parts = [sublayers.describe(part) for part in model.pair()]
     config = {"version": _VERSION, "name": model.name, "parts": parts}
-    return config | ({"words": list(map(pack_words, words))} if words else {})
+    if words:
+        config["words"] = [table.to_config() for table in words]
+    return config
 
 
 def digest(variables: Iterable[Any]) -> str:

@@ -1,18 +1,13 @@
-"""Tables of word vectors beside the character models: the sublayer, and what a config keeps."""
+"""Tables of word vectors beside the character models: their sublayer."""
 
-import base64
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from bubs.arrays import Floats, Tensor
-from bubs.models.byte_pairs import BytePairVectors
 from bubs.models.tagger import StaticVectors
-from bubs.models.word_vectors import WordVectors
 
 _ROWS_AT_ONCE = 4096
 
@@ -27,7 +22,7 @@ class WordTables(keras.layers.Layer):
             for each in tables
         ]
         self._table_of_column = tuple(
-            index for index, each in enumerate(tables) for _ in range(count_look_ups(each))
+            index for index, table in enumerate(tables) for _ in range(table.look_ups)
         )
         self.built = True
 
@@ -52,27 +47,3 @@ class WordTables(keras.layers.Layer):
             for column, index in enumerate(self._table_of_column)
         ]
         return ops.cast(ops.concatenate(vectors, axis=-1), self.compute_dtype)
-
-
-def count_look_ups(table: StaticVectors) -> int:
-    """How many rows of the table make one token's vector."""
-    return table.dim // int(table.table.shape[1])
-
-
-def pack_words(table: StaticVectors) -> dict[str, Any]:
-    """Return all of a table but its numbers, as plain JSON."""
-    shape = {"shape": list(table.table.shape)}
-    if isinstance(table, BytePairVectors):
-        model = base64.b64encode(table.model).decode()
-        return shape | {"sentencepiece": model, "zeroes_digits": table.zeroes_digits}
-    # One string, because Keras would visit each of several hundred thousand entries.
-    return shape | {"rows": json.dumps(table.rows)}
-
-
-def unpack_words(packed: Mapping[str, Any]) -> StaticVectors:
-    """Undo `pack_words`, with a table of zeros that takes no memory."""
-    table = np.broadcast_to(np.float32(0), packed["shape"])
-    if "rows" in packed:
-        return WordVectors(json.loads(packed["rows"]), table)
-    model = base64.b64decode(packed["sentencepiece"])
-    return BytePairVectors(model, table, packed["zeroes_digits"])

@@ -7,11 +7,12 @@ import tensorflow as tf
 
 from bubs.arrays import Tensor
 from bubs.layers._embedding.input_spec import WORD_INPUT, DirectionInputs, join_directions
+from bubs.layers._encoding.arrays import code_dtype
 from bubs.layers._tf_text.characters import require_utf8
 from bubs.layers._tf_text.codes import frame
 from bubs.layers._tf_text.tokens import tokenize
 from bubs.layers._tf_text.words import WordFinder
-from bubs.layers.encoder import InputEncoder, code_dtype
+from bubs.layers.encoder import InputEncoder
 
 
 def as_strings(values: Any) -> Tensor:
