@@ -20,7 +20,7 @@ _READ_SECONDS = 30
 
 def download(file: PublishedFile, check: Callable[[Path], object] = read_character_models) -> Path:
     """Fetch a file into the cache. It appears there whole and readable, or not at all."""
-    if forbidden := _offline_setting():
+    if forbidden := offline_setting():
         raise ModelNotFoundError(f"{file.name} is not on this machine, and {forbidden} is set.")
     import filelock
     import pooch
@@ -60,7 +60,7 @@ def download_from_hub(address: str) -> Path:
 
     file = HubFile.at(address)
     copy, cache = find_hub_copy(file) or (None, None)
-    if forbidden := _offline_setting():
+    if forbidden := offline_setting():
         if copy:
             return copy
         raise ModelNotFoundError(f"{address} is not on this machine, and {forbidden} is set.")
@@ -86,7 +86,8 @@ def _connect_seconds() -> float:
     raise ValueError(f"$BUBS_TIMEOUT must be a number of seconds above 0, but is {setting!r}.")
 
 
-def _offline_setting() -> str | None:
+def offline_setting() -> str | None:
+    """Name the environment variable that forbids downloads, if one does."""
     for name in ("BUBS_OFFLINE", "HF_HUB_OFFLINE"):
         if os.environ.get(name, "").lower() not in ("", "0", "false", "no", "off"):
             return f"${name}"
