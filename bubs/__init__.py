@@ -6,35 +6,45 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 from bubs.errors import BubsError, BubsWarning
+from bubs.pickles import keep_names_stable
 
 if TYPE_CHECKING:
     from bubs.corpus.reading import read_vectors
-    from bubs.engine.embedder import Embedder
+    from bubs.engine.embedder import Document, Embedder
     from bubs.layers.classifier import classifier_from_flair
     from bubs.layers.datasets import VectorDataset
     from bubs.layers.embedding import ContextualizedEmbedding
     from bubs.layers.encoder import InputEncoder
     from bubs.models.loading import load_language_model, load_weights_from_npz
     from bubs.models.presets import list_models
+    from bubs.models.records import LanguageModel
     from bubs.models.word_vectors import read_word_vectors
     from bubs.pretraining.recipe import Recipe
     from bubs.pretraining.trainer import train_language_model
     from bubs.readers.conll import read_conll
+    from bubs.tagging.reports.evaluation import Evaluation
+    from bubs.tagging.reports.mistakes import Mistake
     from bubs.tagging.tagger import Tagger, tag_together
-    from bubs.tagging.texts import to_json, to_spans
+    from bubs.tagging.texts import Span, to_json, to_spans
     from bubs.tags.scores import span_f1
     from bubs.tags.sequences import tag_names
-    from bubs.text.tokens import tokenize
+    from bubs.text.tokens import TokenizedText, tokenize
 
 __version__ = "1.0.0"
 __all__ = [
     "BubsError",
     "BubsWarning",
     "ContextualizedEmbedding",
+    "Document",
     "Embedder",
+    "Evaluation",
     "InputEncoder",
+    "LanguageModel",
+    "Mistake",
     "Recipe",
+    "Span",
     "Tagger",
+    "TokenizedText",
     "VectorDataset",
     "classifier_from_flair",
     "list_models",
@@ -55,10 +65,16 @@ __all__ = [
 # Names are imported on first use, so that `import bubs` loads no framework.
 _HOMES = {
     "ContextualizedEmbedding": "layers.embedding",
+    "Document": "engine.embedder",
     "Embedder": "engine.embedder",
+    "Evaluation": "tagging.reports.evaluation",
     "InputEncoder": "layers.encoder",
+    "LanguageModel": "models.records",
+    "Mistake": "tagging.reports.mistakes",
     "Recipe": "pretraining.recipe",
+    "Span": "tagging.texts",
     "Tagger": "tagging.tagger",
+    "TokenizedText": "text.tokens",
     "VectorDataset": "layers.datasets",
     "classifier_from_flair": "layers.classifier",
     "list_models": "models.presets",
@@ -77,7 +93,6 @@ _HOMES = {
 }
 _SUBMODULES = (
     "char_to_int",
-    "embedding_layer",
     "errors",
     "explore",
     "helpers",
@@ -86,7 +101,6 @@ _SUBMODULES = (
     "sklearn",
     "spacy",
     "spark",
-    "tokenizer",
 )
 
 
@@ -108,4 +122,5 @@ def _register_layers(keras: Any) -> None:
         import_module("bubs.layers")
 
 
+keep_names_stable(_HOMES)
 wrapt.register_post_import_hook(_register_layers, "keras")

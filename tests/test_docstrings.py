@@ -18,7 +18,7 @@ NEED_EXTRAS = ("bubs.spacy", "bubs.spark")
 # Keras's own methods, and what only bubs calls.
 NOT_FOR_USERS = {
     "build", "call", "compute_mask", "compute_output_shape", "compute_output_spec", "get_config",
-    "from_config", "of", "pair", "part_names", "tag_records",
+    "from_config", "of", "pair", "part_names",
 }  # fmt: skip
 
 

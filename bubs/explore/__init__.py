@@ -18,3 +18,7 @@ __all__ = [
     "static_table",
     "write_page",
 ]
+
+# Pickles then name this module, and not the file that defines each.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

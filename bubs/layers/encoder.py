@@ -379,6 +379,3 @@ class InputEncoder:
         if self.word_vectors:
             inputs[WORD_INPUT] = arrays.encode_words(self.word_vectors, sentences, is_token)
         return inputs
-
-
-_EncodedBatches, _Repeating = EncodedBatches, RepeatingBatches  # Older pickles name these.

@@ -19,7 +19,7 @@ _TORCH_ARRAYS = (
 )
 
 
-def make_lstm_weights_for_keras(
+def _keras_lstm_weights(
     weight_input_to_hidden: Array,
     weight_hidden_to_hidden: Array,
     bias_input_to_hidden: Array,
@@ -41,7 +41,7 @@ def from_legacy_arrays(arrays: Mapping[str, Array]) -> tuple[CharacterModel, ...
         if missing := [name for name in names if name not in arrays]:
             raise ModelFileError(f"it has neither a bubs header nor 0.1.0's array {missing[0]!r}")
         embedding, *lstm = (arrays[name] for name in names)
-        parts.append(_part(reading, embedding, make_lstm_weights_for_keras(*lstm)))
+        parts.append(_part(reading, embedding, _keras_lstm_weights(*lstm)))
     return tuple(parts)
 
 

@@ -1,4 +1,4 @@
-"""`LanguageModel`, and under the same roof the records of its parts."""
+"""`LanguageModel`: the character models whose vectors are joined."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -12,11 +12,8 @@ from bubs.models.archive import read_archive
 from bubs.models.flair.language_model import part_paths, stored_parts, write_character_model
 from bubs.models.limits import reading_model
 from bubs.models.npz import FOLDER_MODEL_FILE, unpack_parts, write_parts
-from bubs.models.parts import GATES, CharacterModel, Linear, Recurrent
+from bubs.models.parts import CharacterModel
 from bubs.outputs import FLAIR_MODEL, check_output
-
-# A pickled `Embedder` of bubs 1.0 names the parts' classes as members of this module.
-__all__ = ["GATES", "CharacterModel", "LanguageModel", "Linear", "Recurrent"]
 
 
 @dataclass(frozen=True, eq=False)

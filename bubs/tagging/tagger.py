@@ -23,8 +23,7 @@ from bubs.tagging.data.reader import Tagged, TaggedReader, hold_out, tokenizer_f
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
 from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
-from bubs.tagging.texts import Prediction, TaggedText, in_shared_batches
-from bubs.tagging.texts import Span as Span
+from bubs.tagging.texts import Prediction, Span, TaggedText, in_shared_batches
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
 from bubs.tags.schemes import TagScheme
@@ -310,10 +309,6 @@ class Tagger:
             TypeError: `texts` is one string, or holds something that is not a string.
         """
         return (each[""] for each in tag_together({"": self}, texts, split=split))
-
-    def tag_records(self, records: Iterable[Record], split: str) -> Iterator[TaggedText]:
-        """For bubs's own file readers. With texts of your own, call `tag_texts`."""
-        return (each[""] for each in tag_records({"": self}, records, split))
 
     def tag_tokens(self, sentences: Iterable[Iterable[str]]) -> list[list[str]]:
         """Tag sentences that are already split into tokens.

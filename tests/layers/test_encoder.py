@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from keras import ops
 
 import bubs
 from bubs import helpers
-from bubs.embedding_layer import batch_indexing, multiply
-from bubs.tokenizer import RegexTokenizer
+from bubs.char_to_int import CHAR_TO_INT
 from tests.support import PAIR, STORED
 
 
@@ -35,10 +33,6 @@ def test_long_sentences_are_broken_and_the_generator_repeats():
 def test_blank_text(text):
     generator, count, spans = helpers.InputEncoder(5, 20).input_batches_from_raw_text(text)
     assert (list(generator), count, spans) == ([], 0, [])
-    assert helpers.split_sentences_and_tokenize_raw_text(text, 5, 20) == {
-        "tokens": [[]],
-        "spans": [[]],
-    }
 
 
 def test_wrapped_raw_text():
@@ -55,24 +49,9 @@ def test_cutting_a_token_list_warns():
     assert found["forward_mask_input"].sum(1).tolist() == [5, 1]
 
 
-def test_the_helpers_of_0_1_0():
-    tokens, spans = RegexTokenizer(3).tokenize(" abcd  ij. Kl")
-    assert tokens == [["abc", "d", "ij", "."], ["Kl"]]
-    assert spans == [[(0, 3), (3, 4), (6, 8), (8, 9)], [(0, 2)]]
-    assert helpers.create_document_indices_from_sentence_indices(spans, tokens, " abcd  ij. Kl")[
-        1
-    ] == [[11, 13]]
-    assert helpers.get_space_joined_indices_from_token_lists([["a", "bb"], []]) == [
-        [(0, 1), (2, 4)],
-        [],
-    ]
-    assert helpers.split_sentences_and_tokenize_raw_text("aa  bb cc", 2, 20) == {
-        "tokens": [["aa", "bb"], ["cc"]],
-        "spans": [[(0, 2), (4, 6)], [(0, 2)]],
-    }
-    taken = batch_indexing([np.arange(12.0).reshape(2, 3, 2), np.array([[[1, 2]], [[0, 1]]])])
-    masked = multiply([taken, np.array([[1.0], [0.0]])])
-    assert ops.convert_to_numpy(masked).tolist() == [[[10, 11]], [[0, 0]]]
+def test_the_alphabet_of_0_1_0():
+    codes = helpers.InputEncoder(5, 20).prepare_inputs_from_pretokenized([["a"]])["forward_input"]
+    assert codes.tolist() == [[CHAR_TO_INT[character] for character in "\na "]]
 
 
 def test_raw_texts_take_a_row_each(encoder):
@@ -122,7 +101,6 @@ def test_labels_per_row_and_with_left_padding(encoder):
     [
         (lambda _: helpers.InputEncoder(0, 20), "max_token_sequence_len must be at least 1"),
         (lambda _: helpers.InputEncoder(5, 2), "max_char_sequence_len must be at least 3"),
-        (lambda _: RegexTokenizer(0), "at least 1"),
         (lambda _: bubs.InputEncoder.from_preset(PAIR[0]), "one forward and one backward"),
         (lambda each: each.encode_tokens(["a b"]), "not a token list"),
         (lambda each: each.encode_tokens([[None]]), "Token 0 of sentence 0"),

@@ -1,6 +1,5 @@
 """Files that earlier releases wrote must open whole. The `.keras` one was saved on TensorFlow."""
 
-import pickle
 import shutil
 
 import keras
@@ -37,26 +36,6 @@ def test_keras_model():
         )
 
 
-def test_pickled_objects():
-    pytest.importorskip("numpy._core", reason="NumPy 1.26.0 cannot read NumPy 2's pickles")
-    old = pickle.loads((STORED / "objects-v1.pickle").read_bytes())
-    for embedder in (old["embedder"], bubs.Embedder(old["model"])):
-        assert_close(np.concatenate(embedder.embed_tokens(ROWS)), EXPECTED["vectors"])
-    found = old["tagger"].predict(ROWS)
-    assert_close(np.concatenate([scores for _, scores in found]), EXPECTED["confidences"])
-    assert_close(old["vectors"].vectors, EXPECTED["vectors"])
-    assert old["recipe"] == bubs.Recipe(hidden_size=4)
-    assert old["document"].tokens == old["tokenized"].tokens == ["Bubs", "is", "a", "cat", "."]
-    assert [span.text for span in old["tagged"]] == ["Bubs is a"]
-    assert "precision" in str(old["evaluation"])
-    vectorizer = bubs.sklearn.TextVectorizer(old["model"])
-    assert_close(old["vectorizer"].transform(["a b"]), vectorizer.transform(["a b"]))
-    np.testing.assert_equal(
-        old["encoder"].encode_tokens(ROWS),
-        bubs.InputEncoder.from_preset(old["model"]).encode_tokens(ROWS),
-    )
-
-
 def test_checkpoint(tmp_path):
     shutil.copy(STORED / "checkpoint-v1.npz", tmp_path / "checkpoint.npz")
     (tmp_path / "text").write_text("".join(f"line {number} of text\n" for number in range(800)))
@@ -86,19 +65,6 @@ def test_keras_model_with_strings_word_vectors_and_metrics():
     assert_close(
         model.evaluate(texts, np.array([[1, 2, 0], [1, 0, 0]]), verbose=0), expected["scores"]
     )
-
-
-def test_pickled_objects_of_the_second_release():
-    pytest.importorskip("numpy._core", reason="NumPy 1.26.0 cannot read NumPy 2's pickles")
-    old = pickle.loads((STORED / "objects-v2.pickle").read_bytes())
-    np.testing.assert_equal(old["dataset"][0], old["encoder"].dataset(ROWS[:1], [[1, 2, 0]])[0])
-    assert old["vectors"][0][1].tolist() == [[1, 2, 0, 0]]
-    assert_close(np.concatenate(old["embedder"].embed_tokens(ROWS)), EXPECTED["vectors"])
-    assert old["tagger"].evaluate((ROWS[:1], [["B-PER", "O", "O"]])) == old["evaluation"]
-    assert [each.text for each in old["tagger"].tag("Bubs is a cat.")] == [
-        each.text for each in old["spans"]
-    ]
-    assert old["classifier_from_flair"] is bubs.classifier_from_flair
 
 
 def test_tagger_with_a_scheme_and_a_history():

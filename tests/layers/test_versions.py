@@ -10,7 +10,7 @@ def test_beside_keras_2_the_layers_give_one_error_and_the_embedder_works(tmp_pat
     (tmp_path / "keras.py").write_text("__version__ = '2.15.0'")
     code = f"""import keras, bubs
 print(bubs.Embedder({str(pair_file)!r}).embed_document("A cat.").vectors.shape[0])
-for name in ("ContextualizedEmbedding", "InputEncoder", "layers", "metrics", "embedding_layer"):
+for name in ("ContextualizedEmbedding", "InputEncoder", "layers", "metrics", "helpers"):
     try:
         getattr(bubs, name)
     except bubs.BubsError as error:

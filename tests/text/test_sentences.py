@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bubs
-from bubs.helpers import InputEncoder, RegexTokenizer
+from bubs.helpers import InputEncoder
 from bubs.text.tokenizers import Segtok
 from tests.support import shared_texts
 
@@ -33,7 +33,6 @@ def test_a_line_break_still_ends_one():
 
 def test_the_calls_of_0_1_0_keep_their_sentences():
     text = "Gov. Brown met Sen. McCain."
-    assert len(list(RegexTokenizer().sentence_tokenize(text))) == 3
     assert len(InputEncoder(9, 99).input_batches_from_raw_text(text)[2][0]) == 3
 
 
