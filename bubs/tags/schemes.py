@@ -56,7 +56,7 @@ class TagScheme:
         if every & {"<unk>", "<START>"}:  # Flair's dictionary of labels for single tokens.
             return cls(PLAIN, no_span)
         zero = {"O"} & names or {"o", "0"} & names
-        if zero and name is None and not _are_parts_of_speech(names - zero):
+        if zero and name is None and not are_parts_of_speech(names - zero):
             is_numeric = zero == {"0"} and any(tag[-1:].isdigit() for tag in names - zero)
             if not is_numeric:
                 no_span |= dict.fromkeys(zero, _NO_SPAN)
@@ -163,8 +163,8 @@ def from_brackets(tags: Iterable[str]) -> list[str]:
     return result
 
 
-def _are_parts_of_speech(tags: set[str]) -> bool:
-    """Some such sets have an O: among many single letters, or beside well-known names."""
+def are_parts_of_speech(tags: set[str]) -> bool:
+    """Whether tags look like parts of speech: many single letters, or well-known names."""
     letters = sum(len(tag) == 1 and tag.isalpha() for tag in tags)
     return letters > 3 or sum(bool(_PART_OF_SPEECH.fullmatch(tag)) for tag in tags) > 1
 

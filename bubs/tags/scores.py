@@ -1,11 +1,12 @@
 """Precision, recall and F1 over spans."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
-from bubs.tags.schemes import TagScheme
+from bubs.tags.schemes import TagScheme, TokenSpan
 from bubs.tags.sequences import TagLists, check_aligned, scheme_of
 
 
@@ -30,10 +31,26 @@ class Score:
         return 2 * self.correct / max(self.predicted + self.gold, 1)
 
 
+class SentenceSpans(NamedTuple):
+    """The gold and the predicted spans of one sentence. Gold spans may overlap."""
+
+    gold: Sequence[TokenSpan]
+    predicted: Sequence[TokenSpan]
+    unmatchable: Sequence[TokenSpan] = ()  # Gold spans that no prediction equals, as with a gap.
+
+    def correct(self) -> set[TokenSpan]:
+        """Return the predictions whose type and both ends are right."""
+        return set(self.gold) & set(self.predicted)
+
+
 def total_score(scores: Iterable[Score]) -> Score:
     """Return the micro average."""
-    counts = [(0, 0, 0), *((each.correct, each.predicted, each.gold) for each in scores)]
-    return Score(*map(sum, zip(*counts, strict=True)))
+    scores = list(scores)
+    return Score(
+        correct=sum(score.correct for score in scores),
+        predicted=sum(score.predicted for score in scores),
+        gold=sum(score.gold for score in scores),
+    )
 
 
 def scoring_scheme(gold: TagLists, predicted: TagLists, name: str | None) -> TagScheme:
@@ -42,16 +59,30 @@ def scoring_scheme(gold: TagLists, predicted: TagLists, name: str | None) -> Tag
     return scheme_of(gold, name).reading(chain(*predicted))
 
 
+def spans_of_tags(gold: TagLists, predicted: TagLists, scheme: TagScheme) -> list[SentenceSpans]:
+    """Return the spans that each sentence's tags mark."""
+    return [
+        SentenceSpans(list(scheme.spans(gold_tags)), list(scheme.spans(predicted_tags)))
+        for gold_tags, predicted_tags in zip(gold, predicted, strict=True)
+    ]
+
+
+def score_spans(sentences: Iterable[SentenceSpans]) -> dict[str, Score]:
+    """Count each type's spans."""
+    correct, predicted, gold = Counter[str](), Counter[str](), Counter[str]()
+    for spans in sentences:
+        correct.update(label for _, _, label in spans.correct())
+        predicted.update(label for _, _, label in spans.predicted)
+        gold.update(label for _, _, label in chain(spans.gold, spans.unmatchable))
+    return {
+        label: Score(correct[label], predicted[label], gold[label])
+        for label in sorted(predicted | gold)
+    }
+
+
 def score_by_type(gold: TagLists, predicted: TagLists, scheme: TagScheme) -> dict[str, Score]:
     """Count each type's spans. A span is correct if its type and both its ends are."""
-    correct, guessed, wanted = Counter[str](), Counter[str](), Counter[str]()
-    for gold_tags, predicted_tags in zip(gold, predicted, strict=True):
-        right, found = set(scheme.spans(gold_tags)), set(scheme.spans(predicted_tags))
-        for counter, spans in ((correct, right & found), (guessed, found), (wanted, right)):
-            counter.update(kind for *_, kind in spans)
-    return {
-        kind: Score(correct[kind], guessed[kind], wanted[kind]) for kind in sorted(guessed | wanted)
-    }
+    return score_spans(spans_of_tags(gold, predicted, scheme))
 
 
 def span_f1(gold: TagLists, predicted: TagLists, *, scheme: str | None = None) -> float:

@@ -1,16 +1,19 @@
-"""spaCy's documents, as texts with spans that keep spaCy's own tokens and sentences."""
+"""spaCy's documents, as texts with spans that keep spaCy's tokens and any sentence boundaries."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bubs.errors import InputFileError, needs_extra, warn
-from bubs.tagging.data.settings import Placed
-from bubs.text.tokens import TokenizedText
+from bubs.tagging.data.annotations import checked_corpus, parse_span
+from bubs.tagging.data.corpus import AnnotatedText, Corpus, Placed
+from bubs.tagging.data.settings import Settings
+from bubs.text.tokenizers import DEFAULT_TOKENIZER
+from bubs.text.tokens import tokenize
+
+_TOKEN_ATTRIBUTES = ("pos", "tag")
 
 
 def is_spacy(record: Any) -> bool:
@@ -42,47 +45,77 @@ def read_doc_bin(path: Path) -> list[Placed]:
     return [(f"{path}, document {number}", doc) for number, doc in enumerate(docs, 1)]
 
 
-def from_spacy(records: Sequence[Placed], source: str, field: object) -> Iterator[Placed]:
-    """Take the entities or, if `field` is `"pos"` or `"tag"`, that attribute of each token."""
-    unlabelled = groups = 0
+def read_spacy(records: Sequence[Placed], source: str, settings: Settings) -> Corpus:
+    """Take the entities or, if `tag_column` is `"pos"` or `"tag"`, that attribute of each token."""
+    attribute = settings.tag_column if settings.tag_column in _TOKEN_ATTRIBUTES else None
+    parts, grouped_spans = [], 0
     for place, record in records:
-        doc: Any = getattr(record, "reference", record)
-        if not isinstance(doc, Mapping):
-            is_whole = doc.has_annotation("ENT_IOB", require_complete=True)
-            doc = {name: each for name, each in doc.to_json().items() if is_whole or name != "ents"}
         try:
-            groups += sum(map(len, doc.get("spans", {}).values()))
-            spans = doc.get("ents")
-            if field in ("pos", "tag"):
-                words = [
-                    each
-                    for each in doc["tokens"]
-                    if doc["text"][int(each["start"]) : int(each["end"])].strip()
-                ]
-                is_whole = all(each.get(field) for each in words)
-                spans = [{**each, "label": each[field]} for each in words] if is_whole else None
-            unlabelled += spans is None
-            if spans is not None:
-                yield place, {"text": doc["text"], "spans": spans, "tokens": _tokenized(doc)}
+            doc = _as_json(record)
+            grouped_spans += sum(map(len, doc.get("spans", {}).values()))
+            part = _tagged_tokens(doc, str(attribute)) if attribute else _entities(doc, place)
+        except InputFileError:
+            raise
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputFileError(f"{place} is not as spaCy's Doc.to_json writes it.") from error
-    if unlabelled == len(records):
+        if part:
+            parts.append(part)
+    if not parts:
         raise InputFileError(
-            f'{source} has no {field or "doc.ents"}. For parts of speech, pass `tag_column="pos"`.'
+            f"{source} has no {attribute or 'doc.ents'}. For parts of speech, pass "
+            '`tag_column="pos"`.'
         )
-    if unlabelled:
+    if unlabelled := len(records) - len(parts):
         warn(
             f"{source}: left out {unlabelled:,} documents with unlabelled tokens. "
             "To say that a document has no entities, set doc.ents = []."
         )
-    if groups:
-        warn(f"{source}: left out {groups:,} spans in doc.spans. Only doc.ents is read.")
+    if grouped_spans:
+        warn(f"{source}: left out {grouped_spans:,} spans in doc.spans. Only doc.ents is read.")
+    corpus = Corpus.joined(parts)
+    return corpus if attribute else checked_corpus(corpus.texts, settings)
 
 
-def _tokenized(doc: Mapping[str, Any]) -> TokenizedText:
-    text, bounds = doc["text"], ((int(each["start"]), int(each["end"])) for each in doc["tokens"])
-    offsets = [(start, end) for start, end in bounds if text[start:end].strip()]
-    firsts = {bisect_left(offsets, (int(each["start"]), 0)) for each in doc.get("sents", ())}
-    sentences = [slice(*pair) for pair in pairwise(sorted({0, *firsts, len(offsets)}))]
-    tokens = [text[start:end] for start, end in offsets]
-    return TokenizedText(tokens, np.array(offsets, np.int64).reshape(-1, 2), sentences)
+def _as_json(record: Any) -> Mapping[str, Any]:
+    doc = getattr(record, "reference", record)
+    if isinstance(doc, Mapping):
+        return doc
+    fields: dict[str, Any] = doc.to_json()
+    if not doc.has_annotation("ENT_IOB", require_complete=True):
+        fields.pop("ents", None)
+    return fields
+
+
+def _entities(doc: Mapping[str, Any], place: str) -> Corpus | None:
+    if doc.get("ents") is None:
+        return None
+    spans = [parse_span(entity, place) for entity in doc["ents"]]
+    tokens = [(int(token["start"]), int(token["end"])) for token in doc["tokens"]]
+    return Corpus(texts=[AnnotatedText(place, doc["text"], spans, tokens, _sentence_starts(doc))])
+
+
+def _tagged_tokens(doc: Mapping[str, Any], attribute: str) -> Corpus | None:
+    text = doc["text"]
+    starts = _sentence_starts(doc)
+    if not starts:
+        tokenized = tokenize(text, DEFAULT_TOKENIZER)
+        starts = [tokenized.offsets.item(sentence.start, 0) for sentence in tokenized.sentences]
+
+    def word_of(token: Mapping[str, Any]) -> str:
+        return str(text[int(token["start"]) : int(token["end"])])
+
+    words = [token for token in doc["tokens"] if word_of(token).strip()]
+    if not all(token.get(attribute) for token in words):
+        return None
+    corpus = Corpus()
+    for _, group in groupby(words, lambda token: bisect_right(starts, int(token["start"]))):
+        sentence = list(group)
+        corpus.sentences.append([word_of(token) for token in sentence])
+        corpus.tags.append([token[attribute] for token in sentence])
+    return corpus
+
+
+def _sentence_starts(doc: Mapping[str, Any]) -> list[int]:
+    """Return none for a document of one sentence: a `DocBin` gives that to any without them."""
+    starts = sorted(int(sentence["start"]) for sentence in doc.get("sents", ()))
+    return starts if len(starts) > 1 else []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bubs.tags.schemes import TokenSpan
+from bubs.tags.scores import SentenceSpans
 
 KINDS = ("missed", "spurious", "mistyped", "misbounded")
 
@@ -21,7 +22,7 @@ class Mistake:
         predicted: The predicted span, or `None` if the right one was missed.
         text: The tokens of both spans, joined by spaces.
         score: The tagger's mean confidence in its tags for those tokens.
-        tokens: The whole sentence.
+        tokens: The whole sentence. A token is cut in two where a span given by offsets ends in it.
     """
 
     kind: str
@@ -42,25 +43,48 @@ class Mistake:
     ) -> "Mistake":
         """Describe a pair from `unequal_pairs`."""
         gold, predicted = pair
-        kind = "missed" if gold else "spurious"
-        if gold and predicted:
-            kind = "mistyped" if gold[:2] == predicted[:2] else "misbounded"
+        if gold is None:
+            kind = "spurious"
+        elif predicted is None:
+            kind = "missed"
+        elif gold[:2] == predicted[:2] and gold[2] != predicted[2]:
+            kind = "mistyped"
+        else:
+            kind = "misbounded"
         spans = [span for span in pair if span]
-        first, stop = min(span[0] for span in spans), max(span[1] for span in spans)
+        first = min(span[0] for span in spans)
+        stop = max(span[1] for span in spans)
         score = sum(scores[first:stop]) / (stop - first)
         return cls(kind, number, gold, predicted, " ".join(tokens[first:stop]), score, tokens)
 
 
-def unequal_pairs(
-    gold: list[TokenSpan], predicted: list[TokenSpan]
-) -> Iterator[tuple[TokenSpan | None, TokenSpan | None]]:
-    """Pair each wrong span with each one that it overlaps, or else with `None`."""
-    owners = {token: span for span in predicted for token in range(*span[:2])}
+def unequal_pairs(spans: SentenceSpans) -> Iterator[tuple[TokenSpan | None, TokenSpan | None]]:
+    """Pair each wrong span with each wrong one that it overlaps, or else with `None`."""
+    correct = spans.correct()
+    wrong_predictions = [span for span in spans.predicted if span not in correct]
+    prediction_at = {token: span for span in wrong_predictions for token in range(*span[:2])}
+    missed = [span for span in spans.gold if span not in correct]
     paired: set[TokenSpan] = set()
-    for span in gold:
-        overlapping = dict.fromkeys(owners[token] for token in range(*span[:2]) if token in owners)
+    for span in [*missed, *spans.unmatchable]:
+        tokens = range(*span[:2])
+        overlapping = dict.fromkeys(prediction_at[at] for at in tokens if at in prediction_at)
         paired.update(overlapping)
-        yield from ((span, other) for other in overlapping if other != span)
+        for prediction in overlapping:
+            yield span, prediction
         if not overlapping:
             yield span, None
-    yield from ((None, span) for span in predicted if span not in paired)
+    for prediction in wrong_predictions:
+        if prediction not in paired:
+            yield None, prediction
+
+
+def confused_types(spans: SentenceSpans) -> Iterator[tuple[str, str]]:
+    """Yield `(gold type, predicted type)` once for every span, with `"O"` for a missing side."""
+    correct = spans.correct()
+    unpaired = {span[:2]: span[2] for span in spans.predicted if span not in correct}
+    for span in spans.gold:
+        yield span[2], span[2] if span in correct else unpaired.pop(span[:2], "O")
+    for span in spans.unmatchable:
+        yield span[2], "O"
+    for label in unpaired.values():
+        yield "O", label

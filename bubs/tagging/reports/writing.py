@@ -1,7 +1,7 @@
 """An `Evaluation` as a page, as JSON and as CoNLL."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +9,35 @@ from bubs.files import PathLike, replacing
 from bubs.outputs import check_output
 from bubs.tagging.reports import pages
 from bubs.tagging.reports.mistakes import KINDS, Mistake
-from bubs.tags.scores import total_score
+from bubs.tags.scores import Score, total_score
 from bubs.text.tokens import join_tokens
+
+BY_OFFSETS = "offsets"  # The `scheme` of an evaluation that read no tags.
 
 _TOKENS_AROUND = 25
 
 
-def evaluation_page(result: Any, most_errors: int | None = None) -> str:
+def basis(scheme: str) -> str:
+    """Say what an evaluation compared, for a heading."""
+    return "by offsets" if scheme == BY_OFFSETS else f"{scheme} tags"
+
+
+def evaluation_page(evaluation: Any, most_errors: int | None = None) -> str:
     """Return one page of scores, confusions and errors."""
-    scores = [
-        [
-            name,
-            *(f"{100 * share:.1f}" for share in (each.precision, each.recall, each.f1)),
-            each.gold,
-        ]
-        for name, each in [*result.by_type.items(), ("all", total_score(result.by_type.values()))]
+    errors = evaluation.errors[:most_errors]
+    error_count = f"{len(evaluation.errors):,}"
+    if len(errors) < len(evaluation.errors):
+        error_count = f"{len(errors):,} of {error_count}"
+    parts = [
+        pages.page_start(f"F1 {100 * evaluation.f1:.1f} on {len(evaluation.gold):,} sentences"),
+        _score_table(evaluation.by_type, evaluation.scheme),
+        _confusion_table(evaluation.confusion),
+        f"<h2>Errors, the most confident first: {error_count}</h2>",
+        pages.choice("type", evaluation.by_type),
+        pages.choice("kind", KINDS),
+        *map(_error_entry, errors),
     ]
-    confusion = [[name, *(n or "" for n in row.values())] for name, row in result.confusion.items()]
-    errors = result.errors[:most_errors]
-    shown = f"{len(errors):,} of " * (len(errors) < len(result.errors))
-    return "".join(
-        [
-            pages.page_start(f"F1 {100 * result.f1:.1f} on {len(result.gold):,} sentences"),
-            pages.table(
-                f"Scores ({result.scheme} tags)",
-                [["type", "precision", "recall", "F1", "count"], *scores],
-            ),
-            pages.table(
-                "Confusion (O: no span of those tokens)",
-                [["gold \\ predicted", *result.confusion], *confusion],
-            ),
-            f"<h2>Errors, the most confident first: {shown}{len(result.errors):,}</h2>",
-            pages.choice("type", result.by_type),
-            pages.choice("kind", KINDS),
-            *map(_error_entry, errors),
-        ]
-    )
+    return "".join(parts)
 
 
 def writer_for(path: PathLike) -> Callable[[Any], str]:
@@ -54,50 +47,74 @@ def writer_for(path: PathLike) -> Callable[[Any], str]:
         ".json": _as_json,
         ".conll": _as_conll,
     }
-    if (suffix := Path(path).suffix.lower()) not in writers:
+    suffix = Path(path).suffix.lower()
+    if suffix not in writers:
         raise ValueError(f"Name the report .html, .json or .conll, not {path}.")
     return writers[suffix]
 
 
-def write_report(result: Any, path: PathLike) -> None:
-    """Write the report that a file's name asks for."""
-    report = writer_for(path)(result)
-    with replacing(check_output(path)) as temporary:
-        temporary.write_text(report, "utf-8", "backslashreplace", newline="")
+def write_report(evaluation: Any, path: PathLike, inputs: Sequence[PathLike]) -> None:
+    """Write the report that a file's name asks for, but over none of the files that were scored."""
+    writer = writer_for(path)
+    with replacing(check_output(path, list(inputs))) as temporary:
+        temporary.write_text(writer(evaluation), "utf-8", "backslashreplace", newline="")
+
+
+def _score_table(by_type: dict[str, Score], scheme: str) -> str:
+    rows: list[Sequence[object]] = [["type", "precision", "recall", "F1", "count"]]
+    for label, score in [*by_type.items(), ("all", total_score(by_type.values()))]:
+        percentages = [f"{100 * share:.1f}" for share in (score.precision, score.recall, score.f1)]
+        rows.append([label, *percentages, score.gold])
+    return pages.table(f"Scores ({basis(scheme)})", rows)
+
+
+def _confusion_table(confusion: dict[str, dict[str, int]]) -> str:
+    rows: list[Sequence[object]] = [["gold \\ predicted", *confusion]]
+    for label, counts in confusion.items():
+        rows.append([label, *(count or "" for count in counts.values())])
+    return pages.table("Confusion (O: no span of those tokens)", rows)
 
 
 def _error_entry(error: Mistake) -> str:
+    """Show the tokens around an error twice: with the gold span, and with the predicted one."""
     sides = {"gold": error.gold, "predicted": error.predicted}
     spans = [span for span in sides.values() if span]
-    first = max(min(span[0] for span in spans) - _TOKENS_AROUND, 0)
-    tokens = list(error.tokens[first : max(span[1] for span in spans) + _TOKENS_AROUND])
-    text, offsets = " ".join(tokens), join_tokens(tokens).offsets
+    window_start = max(min(first for first, _, _ in spans) - _TOKENS_AROUND, 0)
+    window_stop = max(stop for _, stop, _ in spans) + _TOKENS_AROUND
+    tokens = list(error.tokens[window_start:window_stop])
+    offsets = join_tokens(tokens).offsets
     paragraphs = []
     for side, span in sides.items():
-        marks = [
-            (offsets[at - first, 0], offsets[to - 1 - first, 1], kind)
-            for at, to, kind in filter(None, [span])
-        ]
-        paragraphs.append(pages.paragraph(text, marks, side))
+        highlights = []
+        if span:
+            first, stop, label = span
+            start, end = offsets[first - window_start, 0], offsets[stop - 1 - window_start, 1]
+            highlights.append((start, end, label))
+        paragraphs.append(pages.paragraph(" ".join(tokens), highlights, side))
     caption = f"{error.kind} · confidence {error.score:.2f} · sentence {error.sentence}"
-    return pages.entry(caption, paragraphs, type=[span[2] for span in spans], kind=[error.kind])
+    labels = [label for _, _, label in spans]
+    return pages.entry(caption, paragraphs, type=labels, kind=[error.kind])
 
 
-def _as_json(result: Any) -> str:
+def _as_json(evaluation: Any) -> str:
     names = "scheme", "precision", "recall", "f1", "macro_f1", "confusion"
-    report = {name: getattr(result, name) for name in names}
+    report = {name: getattr(evaluation, name) for name in names}
     report["by_type"] = {
-        kind: {name: getattr(each, name) for name in names[1:4]} | vars(each)
-        for kind, each in result.by_type.items()
+        label: {"precision": score.precision, "recall": score.recall, "f1": score.f1, **vars(score)}
+        for label, score in evaluation.by_type.items()
     }
     report["errors"] = [
-        {name: value for name, value in vars(each).items() if name != "tokens"}
-        for each in result.errors
+        {name: value for name, value in vars(error).items() if name != "tokens"}
+        for error in evaluation.errors
     ]
     return json.dumps(report, ensure_ascii=False) + "\n"
 
 
-def _as_conll(result: Any) -> str:
-    sentences = zip(result.sentences, result.gold, result.predicted, strict=True)
-    rows = (["\t".join(row) + "\n" for row in zip(*each, strict=True)] for each in sentences)
-    return "".join("".join(each) + "\n" for each in rows if each)
+def _as_conll(evaluation: Any) -> str:
+    lines = []
+    sentences = zip(evaluation.sentences, evaluation.gold, evaluation.predicted, strict=True)
+    for tokens, gold, predicted in sentences:
+        lines += ["\t".join(row) + "\n" for row in zip(tokens, gold, predicted, strict=True)]
+        if tokens:
+            lines.append("\n")
+    return "".join(lines)
