@@ -31,8 +31,7 @@ def classifier_from_flair(
         threads: How many threads the layer uses on a CPU. By default, one per core.
         cache_bytes: A frozen layer keeps the vectors that it computes during `fit`, and later
             epochs reuse them. This is the most memory for that cache, and 0 turns it off.
-        tokenizer: How `encoder` splits raw text: `"segtok"`, `"nltk"`, `"graph"` or `"characters"`.
-            Strings that go straight into the layer are always split by `"graph"`.
+        tokenizer: How `encoder` splits raw text, as in `bubs.tokenize`. Flair's is `"segtok"`.
         **kwargs: Keras's own arguments for the embedding layer, such as `dtype`.
 
     Returns:

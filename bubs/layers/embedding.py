@@ -29,7 +29,7 @@ from bubs.layers._native.engine_layer import EngineLayer
 from bubs.layers._native.engine_runner import EngineRunner
 from bubs.layers._native.numpy_bridge import can_call_back
 from bubs.layers._native.vector_cache import DEFAULT_CACHE_BYTES
-from bubs.layers._ops.assertions import refused
+from bubs.layers._ops.assertions import refused, required
 from bubs.layers.encoder import InputEncoder
 from bubs.layers.preprocessor import Preprocessor, holds_strings
 from bubs.models.legacy import from_legacy_dict
@@ -38,12 +38,14 @@ from bubs.models.npz import unpack_reading
 from bubs.models.records import LanguageModel
 from bubs.models.tagger import StaticVectors
 from bubs.models.word_sources import WordSource, load_tables
-from bubs.text.tokenizers import TOKENIZERS
+from bubs.text.tokenizers import DEFAULT_TOKENIZER, TOKENIZERS
 
 _PAST_THE_END = (
     "A token is read at a position past the end of its row. Pass the six inputs in the documented "
     "order, or as a dict."
 )
+_ONLY_A_CONFIG = "they came from no preset or file"
+_ROWS_CHECKED = 256
 
 
 @keras.saving.register_keras_serializable(package="bubs")
@@ -70,8 +72,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         threads: How many threads the layer uses on a CPU. By default, one per core.
         cache_bytes: A frozen layer keeps the vectors that it computes during `fit`, and later
             epochs reuse them. This is the most memory for that cache, and 0 turns it off.
-        tokenizer: How `encoder` splits raw text: `"segtok"`, `"nltk"`, `"graph"` or `"characters"`.
-            Strings that go straight into the layer are always split by `"graph"`.
+        tokenizer: How raw text is split, as in `from_preset`.
         architecture: What a saved layer has in place of `custom_weights`: its alphabets and sizes.
             Keras passes it when it loads a model.
         **kwargs: Keras's own arguments, such as `name` and `dtype`.
@@ -127,6 +128,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
             tokenizer=tokenizer,
             word_vectors=self._model.words,
         )
+        self._why_no_weights = _ONLY_A_CONFIG if custom_weights is None else None
         self._runner = EngineRunner(self._model)
         self.compute_type, self.threads, self.cache_bytes = compute_type, threads, cache_bytes
 
@@ -152,7 +154,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
         compute_type: str | None = None,
         threads: int | None = None,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
-        tokenizer: str = "segtok",
+        tokenizer: str = DEFAULT_TOKENIZER,
         **kwargs: Any,
     ) -> Self:
         """Make the layer for a language model. It takes texts of any length.
@@ -172,9 +174,9 @@ class ContextualizedEmbedding(keras.layers.Layer):
             threads: How many threads the layer uses on a CPU. By default, one per core.
             cache_bytes: A frozen layer keeps the vectors that it computes during `fit`, and later
                 epochs reuse them. This is the most memory for that cache, and 0 turns it off.
-            tokenizer: How `encoder` splits raw text: `"segtok"`, `"nltk"`, `"graph"` or
-                `"characters"`. Strings that go straight into the layer are always split by
-                `"graph"`.
+            tokenizer: How raw text is split, as in `bubs.tokenize`, by `encoder` and in the layer
+                alike. `"segtok"` and `"nltk"` run only in `encoder`: strings that go straight into
+                the layer are then split by rules that come close.
             **kwargs: Keras's own arguments, such as `name` and `dtype`.
 
         Returns:
@@ -217,13 +219,14 @@ class ContextualizedEmbedding(keras.layers.Layer):
 
     @property
     def tokenizer(self) -> str:
-        """How `encoder` splits raw text."""
+        """How raw text is split."""
         return self.encoder.tokenizer
 
     @tokenizer.setter
     def tokenizer(self, tokenizer: str) -> None:
         require_one_of(TOKENIZERS, tokenizer=tokenizer)
         self.encoder.tokenizer = tokenizer
+        self.encoder._string_tokenizer = None
 
     @property
     def compute_type(self) -> str | None:
@@ -347,6 +350,8 @@ class ContextualizedEmbedding(keras.layers.Layer):
             is_token = token_mask(inputs)
             rows = same_tokens(word_rows(inputs), is_token)
             sides = [*sides, self.mask_padding(self.word_tables(rows), is_token)]
+        if self._why_no_weights:
+            sides = [self._require_weights(side) for side in sides]
         if not self.merge_mode:
             return tuple(sides)
         return ops.concatenate(sides, axis=-1) if len(sides) > 1 else sides[0]
@@ -365,47 +370,64 @@ class ContextualizedEmbedding(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         names = ("max_token_sequence_len", "merge_mode", "compute_type", "tokenizer")
-        own = {name: getattr(self, name) for name in (*names, "threads", "cache_bytes")}
+        config = {name: getattr(self, name) for name in (*names, "threads", "cache_bytes")}
+        config["string_tokenizer"] = self.encoder._string_tokenizer
         architecture = ConfigWithVariables(self._model.config)
         architecture.variables = self._all_variables()
-        return {**super().get_config(), **own, "architecture": architecture}
+        return {**super().get_config(), **config, "architecture": architecture}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        if "custom_weights" not in config:
-            layer = cls(
-                custom_weights=None, **{**config, "architecture": {**config["architecture"]}}
-            )
-            if not _compat.is_loading():
-                layer._find_weights(getattr(config["architecture"], "variables", ()))
-            return layer
-        # From 0.1.0, whose config holds the weights, and says "trainable" of a frozen layer.
-        weights = from_legacy_dict(config["custom_weights"])
-        return cls(**{**config, "custom_weights": weights, "trainable": False})
+        if "custom_weights" in config:
+            # From 0.1.0, whose config holds the weights, and says "trainable" of a frozen layer.
+            weights = from_legacy_dict(config["custom_weights"])
+            return cls(**{**config, "custom_weights": weights, "trainable": False})
+        arguments = {**config, "architecture": {**config["architecture"]}}
+        arguments.pop("string_tokenizer", None)
+        layer = cls(custom_weights=None, **arguments)
+        layer.encoder._restore_tokenizers(config)
+        if _compat.is_loading():
+            layer._why_no_weights = None
+        else:
+            variables = getattr(config["architecture"], "variables", ())
+            layer._why_no_weights = layer._find_weights(variables)
+        return layer
 
-    def _find_weights(self, variables: Sequence[Any]) -> None:
-        """Take the weights that the original of a clone began with, or warn."""
-        wanted, cause = self._model.config.get("digest"), "they came from no preset or file"
-        if digest(variables) != wanted:
-            variables = ()
-        if not variables and (sources := self._model.sources()):
+    def _find_weights(self, variables: Sequence[Any]) -> str | None:
+        """Take the weights that the original of a clone began with, or return why they are lost."""
+        expected_digest = self._model.config.get("digest")
+        if digest(variables) != expected_digest:
+            sources = self._model.sources()
+            if sources is None:
+                return _ONLY_A_CONFIG
+            names, word_paths = sources
             try:
-                again = self.from_preset(
-                    sources[0], word_vectors=sources[1], dtype=self.dtype_policy
-                )
-                cause = f"{' and '.join(sources[0] + sources[1])} has changed"
-                # A config of the first release has no digest, but names only presets.
-                if wanted in (None, again._model.config["digest"]):
-                    variables = again._all_variables()
+                original = self.from_preset(names, word_vectors=word_paths, dtype=self.dtype_policy)
             except (BubsError, OSError) as error:
-                cause = str(error).splitlines()[0].rstrip(".")
-        if not variables:
-            warn(
-                f"The weights of {self._model.name} are missing ({cause}), so the layer "
-                f"{self.name!r} holds zeros. Call `load_weights` or `set_weights` before using it."
-            )
-        for own, given in zip(self._all_variables(), variables, strict=False):
-            own.assign(given.numpy())
+                return str(error).splitlines()[0].rstrip(".")
+            # A config of the first release has no digest, but names only presets.
+            if expected_digest not in (None, original._model.config["digest"]):
+                return f"{' and '.join(names + word_paths)} has changed"
+            variables = original._all_variables()
+        for variable, source in zip(self._all_variables(), variables, strict=True):
+            variable.assign(source.numpy())
+        return None
+
+    def _require_weights(self, vectors: Tensor) -> Tensor:
+        """Raise while the weights are zeros. Keras does not tell a layer when it sets them."""
+        tables = [self.forward_embedding.embeddings, self.backward_embedding.embeddings]
+        if self._model.words:
+            tables += self.word_tables.weights
+
+        def has_weights() -> Tensor:
+            is_filled = [ops.any(ops.not_equal(table[:_ROWS_CHECKED], 0)) for table in tables]
+            return ops.any(ops.stack(is_filled))
+
+        message = (
+            f"The weights of {self._model.name} are missing from the layer {self.name!r} "
+            f"({self._why_no_weights}). Call `load_weights` or `set_weights` before using it."
+        )
+        return required(has_weights, message, vectors)
 
     def _dims(self) -> list[int]:
         return [dim for dim in (*self._model.dims, self._model.word_dim) if dim]

@@ -25,7 +25,14 @@ from bubs.models.tagger import table_from_config
 from bubs.models.word_sources import WordSource, load_tables
 from bubs.text.codes import Reading, warn_if_mostly_unknown
 from bubs.text.fitting import Limits
-from bubs.text.tokenizers import TOKENIZERS
+from bubs.text.tokenizers import (
+    DEFAULT_SPLIT,
+    DEFAULT_TOKENIZER,
+    FIRST_GRAPH_TOKENIZER,
+    TOKENIZERS,
+    WORD_RULES,
+    tokenizer_of_first_releases,
+)
 from bubs.text.tokens import check_sentences, check_text, check_texts, tokenize
 
 Sentences: TypeAlias = Iterable[Iterable[str]]
@@ -46,8 +53,7 @@ class InputEncoder:
         readings: The forward and the backward model's alphabets and rules. By default, those of
             0.1.0.
         padding: Whether padding goes on the `"left"` or the `"right"`.
-        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
-            `"characters"`.
+        tokenizer: How raw text is split into tokens, as in `bubs.tokenize`.
         word_vectors: The layer's word vectors, if it has any. They need a seventh input.
 
     Example:
@@ -86,6 +92,13 @@ class InputEncoder:
         self.word_vectors = tuple(load_tables(word_vectors))
         self._mask_dtype = np.float32 if readings else np.float64
         self._has_warned = False
+        # Set in an encoder of the first releases, which split all strings by one set of rules.
+        self._string_tokenizer: str | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_string_tokenizer" not in state:
+            self._restore_tokenizers(state)
 
     @classmethod
     def from_preset(
@@ -95,7 +108,7 @@ class InputEncoder:
         max_token_sequence_len: int | None = None,
         max_char_sequence_len: int | None = None,
         padding: str = "right",
-        tokenizer: str = "segtok",
+        tokenizer: str = DEFAULT_TOKENIZER,
         word_vectors: WordSource = None,
     ) -> Self:
         """Make the encoder for a language model, without a layer.
@@ -108,8 +121,7 @@ class InputEncoder:
             max_char_sequence_len: The most characters in a row, counting a line break before it and
                 a space after. A row over a limit is cut, with a warning.
             padding: Whether padding goes on the `"left"` or the `"right"`.
-            tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
-                `"characters"`.
+            tokenizer: How raw text is split into tokens, as in `bubs.tokenize`.
             word_vectors: The layer's word vectors, if it has any. They need a seventh input.
 
         Returns:
@@ -133,6 +145,7 @@ class InputEncoder:
         """Return the arguments as plain JSON, with the words but not their vectors."""
         names = ("max_token_sequence_len", "max_char_sequence_len", "padding", "tokenizer")
         return {name: getattr(self, name) for name in names} | {
+            "string_tokenizer": self._string_tokenizer,
             "readings": list(map(pack_reading, self.readings)),
             "word_vectors": [table.to_config() for table in self.word_vectors],
         }
@@ -142,7 +155,18 @@ class InputEncoder:
         """Undo `get_config`."""
         readings = list(map(unpack_reading, config["readings"]))
         words = list(map(table_from_config, config["word_vectors"]))
-        return cls(**{**config, "readings": readings, "word_vectors": words})
+        arguments = {**config, "readings": readings, "word_vectors": words}
+        arguments.pop("string_tokenizer", None)
+        encoder = cls(**arguments)
+        encoder._restore_tokenizers(config)
+        return encoder
+
+    @property
+    def string_tokenizer(self) -> str:
+        """How strings are split inside TensorFlow: by `tokenizer`, if that can run there."""
+        if self.tokenizer in ("segtok", "nltk"):
+            return FIRST_GRAPH_TOKENIZER  # Of our rules, these are closest to theirs.
+        return self._string_tokenizer or self.tokenizer
 
     def keras_inputs(self, prefix: str = "") -> dict[str, Any]:
         """Make the inputs to start a model with.
@@ -188,7 +212,7 @@ class InputEncoder:
         Raises:
             TypeError: `texts` is one string, or holds something else.
         """
-        rows = (tokenize(text, self.tokenizer).tokens for text in check_texts(texts))
+        rows = map(self._tokenize, check_texts(texts))
         return self.encode_tokens(rows, prefix)
 
     def dataset(
@@ -322,6 +346,19 @@ class InputEncoder:
         width = self.max_token_sequence_len
         return arrays.input_specs(self.readings, self.word_vectors, width, None)
 
+    def _restore_tokenizers(self, stored: Mapping[str, Any]) -> None:
+        """Split text as a stored encoder or layer did."""
+        if "string_tokenizer" in stored:
+            self._string_tokenizer = stored["string_tokenizer"]
+        else:
+            self.tokenizer = tokenizer_of_first_releases(self.tokenizer)
+            self._string_tokenizer = FIRST_GRAPH_TOKENIZER
+
+    def _tokenize(self, text: str) -> list[str]:
+        # The libraries cut a full stop off only at a sentence's end, and models learned on lines.
+        split = DEFAULT_SPLIT if self.tokenizer in WORD_RULES else "lines"
+        return tokenize(text, self.tokenizer, split=split).tokens
+
     def _tokens_by_prefix(self, sentences: Any) -> dict[str, list[list[str]]]:
         keys = list(sentences) if isinstance(sentences, Mapping) else []
         if not keys or not all(str(key).endswith("_") for key in keys):
@@ -342,7 +379,7 @@ class InputEncoder:
         return check_sentences(
             row
             if isinstance(row, Iterable) and not isinstance(row, str | bytes)
-            else tokenize(check_text(row, f"Text {index}"), self.tokenizer).tokens
+            else self._tokenize(check_text(row, f"Text {index}"))
             for index, row in enumerate(rows)
         )
 

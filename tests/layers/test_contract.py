@@ -68,7 +68,6 @@ def test_the_contract_of_layers_that_take_strings(kind, tmp_path):
             np.testing.assert_array_equal(*pair)
 
 
-@pytest.mark.filterwarnings("ignore:.*came from no preset or file")  # JSON has no word vectors.
 @pytest.mark.parametrize("name", LAYERS)
 def test_the_contract(name, tmp_path):
     layer = LAYERS[name](name="tested")

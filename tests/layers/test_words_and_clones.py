@@ -70,15 +70,23 @@ def test_a_clone_of_a_model_that_has_no_file():
     assert_close(found, expected_vectors(SENTENCES, source))
 
 
-@pytest.mark.parametrize("cause", ["has changed", "neither a preset nor a file"])
+@pytest.mark.parametrize(
+    "cause", [pytest.param("has changed", marks=pytest.mark.traced), "neither a preset nor a file"]
+)
 def test_weights_that_cannot_be_found_again_are_named(tmp_path, cause):
     path = tmp_path / "own.npz"
     random_pair(seed=6).save(path)
-    _, model = make_model(path)
+    layer, model = make_model(path)
     model.set_weights([weight + 1 for weight in model.get_weights()])
     random_pair(seed=7).save(path) if cause == "has changed" else path.unlink()
-    with pytest.warns(bubs.BubsWarning, match=f"weights of random are missing.*{cause}.*zeros"):
-        keras.models.model_from_json(model.to_json())
+    rebuilt = keras.models.model_from_json(model.to_json())
+    inputs = layer.encoder.encode_tokens(SENTENCES[:1])
+    with pytest.raises(Exception, match=f"weights of random are missing.*{cause}.*load_weights"):
+        rebuilt.predict_on_batch(inputs)
+    model.save_weights(tmp_path / "own.weights.h5")
+    rebuilt = keras.models.model_from_json(model.to_json())  # JAX has freed the first one's state.
+    rebuilt.load_weights(tmp_path / "own.weights.h5")
+    assert_close(rebuilt.predict_on_batch(inputs), model.predict_on_batch(inputs))
 
 
 def test_a_config_gives_the_same_weights_whether_or_not_its_layer_lives():
@@ -87,9 +95,9 @@ def test_a_config_gives_the_same_weights_whether_or_not_its_layer_lives():
     for _ in ("alive", "collected"):
         again = bubs.ContextualizedEmbedding.from_config(config)
         assert all(map(np.array_equal, again.get_weights(), expected))
-        with pytest.warns(bubs.BubsWarning, match="came from no preset or file"):
-            plain = bubs.ContextualizedEmbedding.from_config(json.loads(json.dumps(config)))
-        assert not plain.get_weights()[0].any()
+        plain = bubs.ContextualizedEmbedding.from_config(json.loads(json.dumps(config)))
+        with pytest.raises(ValueError, match="came from no preset or file"):
+            plain(plain.encoder.encode_tokens(SENTENCES))
         layer = None
         gc.collect()
 

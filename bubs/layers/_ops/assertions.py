@@ -1,5 +1,7 @@
 """Refusing bad values inside a model, where not every graph can raise."""
 
+from collections.abc import Callable
+
 import keras
 import numpy as np
 from keras import ops
@@ -22,6 +24,21 @@ def refused(is_bad: Tensor, message: str, values: Tensor) -> Tensor:
 
     with tf.control_dependencies([tf.Assert(~tf.reduce_any(is_bad), [message])]):
         return tf.identity(spoilt)
+
+
+def required(is_met: Callable[[], Tensor], message: str, values: Tensor) -> Tensor:
+    """Raise unless a condition on the weights holds. It costs JAX a callback at each run."""
+    if keras.backend.backend() == "tensorflow" and _compat.is_exporting():
+        import tensorflow as tf
+
+        with tf.init_scope():  # The exported weights are those of this moment.
+            return refused(not is_met(), message, values)
+    is_bad = ops.logical_not(is_met())
+    if keras.backend.backend() == "jax" and not _has_values(is_bad) and not _compat.is_exporting():
+        import jax
+
+        jax.debug.callback(lambda value: refused(bool(value), message, None), is_bad)
+    return refused(is_bad, message, values)
 
 
 def _has_values(tensor: Tensor) -> bool:

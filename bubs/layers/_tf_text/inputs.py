@@ -37,7 +37,7 @@ def encode(
 ) -> dict[str, Tensor]:
     """Return the encoder's arrays for raw texts, or for rows of tokens."""
     if strings.shape.rank == 1:
-        tokens = tokenize(require_utf8(strings))[0]
+        tokens = tokenize(require_utf8(strings), encoder.string_tokenizer)[0]
     elif isinstance(strings, tf.RaggedTensor):
         tokens = strings.with_values(require_utf8(strings.values)).with_row_splits_dtype(tf.int64)
     else:
@@ -64,7 +64,7 @@ def encode(
 
 def padded_tokens(encoder: InputEncoder, texts: Tensor) -> tuple[Tensor, Tensor]:
     """Return the tokens and their offsets, each in the place that its vector has."""
-    tokens, offsets = tokenize(require_utf8(texts))
+    tokens, offsets = tokenize(require_utf8(texts), encoder.string_tokenizer)
     is_token = _token_places(encoder, tokens)
     numbers = _spread(tf.range(1, tf.size(tokens.values) + 1), is_token)
     choices = tf.concat([[""], tokens.values], axis=0)
