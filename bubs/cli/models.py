@@ -15,13 +15,14 @@ from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES, chosen_variant
 from bubs.errors import warn
 from bubs.export.verified import ONNX_TYPES, export_onnx, export_saved_model
-from bubs.models.limits import reading_model
-from bubs.models.loading import default_model, head_of, load_language_model, locate_file
-from bubs.models.locations import cache_folder, find_task_model, is_on_disk, task_model_named
+from bubs.models.loading import default_model, load_language_model
+from bubs.models.locations import cache_folder, find_task_model, is_on_disk
+from bubs.models.names import CLASSIFIER, resolve
 from bubs.models.presets import BUNDLED_MODELS, list_models, presets
 from bubs.models.records import LanguageModel
 from bubs.models.tagger import TaggerModel, write_tagger
 from bubs.models.task_models import task_models
+from bubs.outputs import TAGGER
 from bubs.readers.documents import Documents
 from bubs.tagging.loading import load_tagger
 from bubs.text.sample import sample_sentences
@@ -42,18 +43,14 @@ def models(everything: bool) -> None:
         if everything or name not in paired:
             size = sum(file.bytes or 0 for file in presets().get(name, ()))
             source = "bundled" if name in BUNDLED_MODELS else "Flair"
-            facts = f"{source:<9}{f'{size / 1e6:.0f} MB' if size else '':<8}"
-            click.echo(f"{name:<30}{facts}{'on disk' if is_on_disk(name) else ''}".rstrip())
-    for kind in ("tagger", "classifier"):
+            _echo_row(name, source, f"{size / 1e6:.0f} MB" if size else "", is_on_disk(name))
+    for kind in (TAGGER, CLASSIFIER):
         click.echo(f"\n{kind.capitalize()}s")
-        for each in (
-            each for each in task_models() if each.kind == kind and not each.is_transformer
-        ):
-            facts = f"{'Flair' if each.address else 'bundled':<17}"
-            for name in each.names if everything else each.names[:1]:
-                click.echo(
-                    f"{name:<30}{facts}{'on disk' if find_task_model(each) else ''}".rstrip()
-                )
+        for model in task_models():
+            if model.kind == kind and not model.is_transformer:
+                source = "Flair" if model.address else "bundled"
+                for name in model.names if everything else model.names[:1]:
+                    _echo_row(name, source, "", bool(find_task_model(model)))
     click.echo(f"\nDownloads go to {cache_folder()}")
 
 
@@ -63,10 +60,11 @@ def models(everything: bool) -> None:
 def download(names: tuple[str, ...], model: list[str] | None) -> None:
     """Fetch models now, so that later runs need no network."""
     for name in [*names, *(model or [])] or [default_model()]:
-        is_task = task_model_named(name)
-        click.echo(
-            f"{name}: {locate_file(name)}" if is_task else _describe(load_language_model(name))
-        )
+        named = resolve(name)
+        if named.listed:
+            click.echo(f"{name}: {named.fetch()}")
+        else:
+            click.echo(_describe(load_language_model(name)))
 
 
 @click.command(cls=WritingModel)
@@ -105,13 +103,14 @@ def convert(
     is_whole = kind in ("onnx", "savedmodel") or (
         is_one and kind == "npz" and names[0].endswith(".keras")
     )
-    if is_whole and is_one and _is_tagger(names[0]):
+    if is_whole and is_one and resolve(names[0]).kind() == TAGGER:
         loaded = load_tagger(names[0], tags)
         described = f"the whole tagger, with {len(loaded.head.tags)} tags"
     else:
         loaded = language_model = load_language_model([*names, *(model or [])] or None)
         described = _describe(loaded)
-    if kind in ("onnx", "savedmodel") and "classifier" in map(head_of, names):
+    is_export = kind in ("onnx", "savedmodel")
+    if is_export and any(resolve(name).kind() == CLASSIFIER for name in names):
         warn("Only the embedding is exported. bubs.classifier_from_flair gives the whole model.")
     if kind == "npz":
         write_tagger(loaded, output) if isinstance(loaded, TaggerModel) else loaded.save(output)
@@ -169,9 +168,9 @@ def verify(documents: Documents, model: list[str] | None, threads: int | None, c
         raise click.ClickException(f"float32 is off by more than {verification.TOLERANCE}.")
 
 
-def _is_tagger(name: str) -> bool:
-    with reading_model(name):
-        return head_of(name) == "tagger"
+def _echo_row(name: str, source: str, size: str, is_here: bool) -> None:
+    place = "on disk" if is_here else ""
+    click.echo(f"{name:<30}{source:<9}{size:<8}{place}".rstrip())
 
 
 def _describe(model: LanguageModel) -> str:

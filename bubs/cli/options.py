@@ -44,7 +44,7 @@ tagger_compute_type_option = click.option(
     "--compute-type",
     type=click.Choice(COMPUTE_TYPES),
     help="float32 gives Flair's numbers; the others are faster.  "
-    "[default: float32, but int8 for bubs-ner and bubs-pos]",
+    "[default: float32, but int8 for the bundled taggers]",
 )
 threads_option = click.option("--threads", type=click.IntRange(1), help="[default: one per core]")
 tokenizer_option = click.option(

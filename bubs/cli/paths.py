@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from bubs.models.locations import model_paths
+from bubs.models.names import model_paths
 from bubs.outputs import LANGUAGE_MODEL, TAGGER, check_output
 
 _MODEL_PARAMETERS = ("model", "names", "source", "also", "start_from")

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from bubs.errors import ModelNotFoundError
 from bubs.files import PathLike
 from bubs.layers._convert.classifiers import keras_classifier
 from bubs.layers._native.vector_cache import DEFAULT_CACHE_BYTES
 from bubs.models.flair.classifier import read_flair_classifier
 from bubs.models.limits import reading_model
-from bubs.models.loading import locate_file
+from bubs.models.names import CLASSIFIER, resolve
 
 
 def classifier_from_flair(
@@ -43,9 +42,7 @@ def classifier_from_flair(
         ModelNotFoundError: The model is not on this machine, and could not be downloaded.
         ModelFileError: Its file is damaged, or holds something that bubs cannot run.
     """
-    file = locate_file(path)
-    if not file.exists():
-        raise ModelNotFoundError(f"There is no file {path}. `bubs models` lists the classifiers.")
+    file = resolve(path, CLASSIFIER).fetch()
     with reading_model(path, "a classifier"):
         stored = read_flair_classifier(file, str(path))
     model = keras_classifier(

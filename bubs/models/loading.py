@@ -9,40 +9,41 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bubs.errors import ModelFileError, ModelNotFoundError
-from bubs.files import PathLike, user_path
+from bubs.files import PathLike
 from bubs.models.archive import is_archive, read_archive
-from bubs.models.downloads import download, download_from_hub
+from bubs.models.downloads import download
 from bubs.models.flair.embeddings import read_character_models
 from bubs.models.flair.language_model import stored_parts
-from bubs.models.flair.torch_files import TorchFile
 from bubs.models.legacy import LegacyWeights, common_readings, from_legacy_arrays, from_legacy_dict
 from bubs.models.limits import check_parts, reading_model
 from bubs.models.locations import (
     HUB_PREFIX,
     find_converted,
     find_published,
-    find_task_model,
-    task_model_named,
 )
-from bubs.models.npz import FOLDER_MODEL_FILE, unpack_parts
+from bubs.models.names import NamedModel, resolve
+from bubs.models.npz import unpack_parts
 from bubs.models.parts import CharacterModel
 from bubs.models.presets import (
     BUNDLED_MODELS,
     DEFAULT_MODEL,
-    PublishedFile,
-    closest_preset,
     preset_named,
     presets,
 )
 from bubs.models.records import LanguageModel
+from bubs.outputs import KERAS_MODEL, LANGUAGE_MODEL, TAGGER, kind_of_file
 from bubs.text.codes import Reading
 
 ModelSource: TypeAlias = PathLike | LanguageModel | Mapping[str, Any] | Sequence["ModelSource"]
 
 _WAYS_OUT = (
-    "Ways out: use a bundled model, which is not Flair's (BUBS_MODEL=bubs-en, or name "
-    "bubs-en in the call); name a local file; set BUBS_MIRROR; or, for news-fast, take "
-    "the pair inside hf://flair/chunk-english-fast."
+    "Ways out:\n"
+    "- Use a bundled model, which is not Flair's: name bubs-en-small, or set "
+    "BUBS_MODEL=bubs-en-small.\n"
+    "- For a program that needs news-fast's width, as those of bubs 0.1.0 may, set "
+    "BUBS_MODEL=bubs-en.\n"
+    "- Name a local file, or set BUBS_MIRROR.\n"
+    "- For news-fast, take the pair inside hf://flair/chunk-english-fast."
 )
 
 
@@ -105,37 +106,11 @@ def default_model() -> str:
     return name
 
 
-def locate_file(source: PathLike) -> Path:
-    """Return the path of a file, fetching it first if it has a name or is `hf://org/repo`."""
-    if model := task_model_named(source):
-        if model.is_transformer:
-            raise ModelFileError(
-                f"Flair's {source} is built on a transformer, which bubs cannot run."
-            )
-        if model.address.startswith(HUB_PREFIX):
-            return download_from_hub(model.address)
-        return find_task_model(model) or download(
-            PublishedFile(str(source), model.address), TorchFile
-        )
-    if isinstance(source, str) and source.startswith(HUB_PREFIX):
-        return download_from_hub(source)
-    return user_path(source)
-
-
-def head_of(source: object) -> str | None:
-    """Return "tagger" or "classifier" if the name of a model that has loaded is that of one."""
-    if not isinstance(source, str | os.PathLike) or _preset(source):
-        return None
-    if not (path := locate_file(source)).is_file():
-        return None
-    if path.suffix == ".keras":
-        return "tagger"
-    if is_archive(path):
-        return "tagger" if read_archive(path)[0].get("kind") == "tagger" else None
-    content = TorchFile(path).content
-    if "tag_dictionary" in content:
-        return "tagger"
-    return "classifier" if "document_embeddings" in content else None
+def names_a_tagger(source: object) -> bool:
+    """Whether what is given as a language model is in fact a whole tagger."""
+    return (
+        isinstance(source, str | os.PathLike) and resolve(source, LANGUAGE_MODEL).kind() == TAGGER
+    )
 
 
 @cache
@@ -143,19 +118,11 @@ def _announce(name: str) -> None:
     print(f"bubs: using {name} in place of {DEFAULT_MODEL}, as $BUBS_MODEL says.", file=sys.stderr)
 
 
-def _preset(source: object) -> str | None:
-    return preset_named(source) if isinstance(source, str) else None
-
-
 def _load(source: ModelSource) -> LanguageModel:
     if isinstance(source, LanguageModel):
         return source
-    if preset := _preset(source):
-        return _load_preset(preset)
-    if isinstance(source, str) and source.startswith(HUB_PREFIX):
-        return replace(_load_file(locate_file(source)), name=source)
     if isinstance(source, str | os.PathLike):
-        return _load_path(locate_file(source))
+        return _load_named(resolve(source, LANGUAGE_MODEL))
     if isinstance(source, Mapping):
         return from_legacy_dict(source)
     if not isinstance(source, list | tuple) or not source:
@@ -165,6 +132,18 @@ def _load(source: ModelSource) -> LanguageModel:
     models = [_load(item) for item in source]
     name = "+".join(model.name for model in models)
     return LanguageModel(name, tuple(part for model in models for part in model.parts))
+
+
+def _load_named(named: NamedModel) -> LanguageModel:
+    if named.is_preset:
+        return _load_preset(named.name)
+    path = named.fetch()
+    if path.is_dir():
+        stored = stored_parts(path)
+        unnumbered = [file for file in stored if not file.name[0].isdigit()]
+        return replace(_load(unnumbered or stored), name=path.resolve().name)
+    model = _load_file(path)
+    return replace(model, name=named.name) if named.name.startswith(HUB_PREFIX) else model
 
 
 def _load_preset(name: str) -> LanguageModel:
@@ -186,25 +165,13 @@ def _load_preset(name: str) -> LanguageModel:
     return LanguageModel(name, tuple(parts))
 
 
-def _load_path(path: Path) -> LanguageModel:
-    if (path / FOLDER_MODEL_FILE).is_file():
-        return _load_file(path / FOLDER_MODEL_FILE)
-    if path.is_dir():
-        stored = stored_parts(path)
-        if files := [file for file in stored if not file.name[0].isdigit()] or stored:
-            return replace(_load(files), name=path.resolve().name)
-        raise ModelNotFoundError(
-            f"The folder {path} holds neither {FOLDER_MODEL_FILE} nor forward.pt and backward.pt."
-        )
-    if not path.exists():
-        close = closest_preset(str(path))
-        hint = f"Did you mean {close!r}?" if close else "`bubs models` lists the presets."
-        raise ModelNotFoundError(f"{str(path)!r} is neither a preset nor a file. {hint}")
-    return _load_file(path)
-
-
 def _load_file(path: Path) -> LanguageModel:
     with reading_model(path):
+        if kind_of_file(path) == KERAS_MODEL:
+            raise ModelFileError(
+                "it is a Keras model. Load it with Keras, and call its embedding layer's "
+                "`to_language_model()`"
+            )
         if is_archive(path):
             model = _read_npz(path)
         else:

@@ -10,11 +10,15 @@ from urllib.parse import unquote
 import platformdirs
 
 from bubs.errors import ModelNotFoundError
-from bubs.files import user_path
-from bubs.models.presets import BUNDLED_MODELS, DEFAULT_MODEL, PublishedFile, preset_named, presets
-from bubs.models.task_models import TaskModel, task_models
+from bubs.models.presets import BUNDLED_MODELS, PublishedFile, presets
+from bubs.models.task_models import TaskModel
 
 HUB_PREFIX = "hf://"
+# The files by which a folder names a model: from `bubs distill`, and from `bubs train-lm`.
+FOLDER_TAGGER = "tagger.npz"
+FOLDER_DISTILLED_MODEL = "language-model.npz"
+FOLDER_TRAINED_MODEL = "model.npz"
+FOLDER_LANGUAGE_MODELS = (FOLDER_DISTILLED_MODEL, FOLDER_TRAINED_MODEL)
 
 _HUB_FILE = "pytorch_model.bin"
 _HUB_ADDRESS = re.compile(r"([^/@]+/[^/@]+)(?:@(refs/[^/]+/[^/]+|[^/]*))?(?:/(.+))?")
@@ -81,25 +85,17 @@ def find_hub_copy(file: HubFile) -> tuple[Path, Path | None] | None:
     return None
 
 
-def task_model_named(name: object) -> TaskModel | None:
-    """Return the tagger or classifier of this name, unless a file or a model's folder has it."""
-    if not isinstance(name, str) or os.path.isfile(name) or models_in(Path(name)):
-        return None
-    known = (
-        each for each in task_models() if name in each.names or each.address == HUB_PREFIX + name
-    )
-    return next(known, None)
-
-
 def find_task_model(model: TaskModel) -> Path | None:
     """Look for a tagger or a classifier in the package, or in bubs's and Flair's caches."""
     if model.address.startswith(HUB_PREFIX):
-        return next(iter(paths_of(model.address)), None)
-    name = model.address.rpartition("/")[2]
-    paths = [cache_folder() / name, _flairs_cache() / "models" / name]
-    return next(
-        filter(Path.is_file, paths if name else [weights_folder() / f"{model.names[0]}.npz"]), None
-    )
+        copy = find_hub_copy(HubFile.at(model.address))
+        return copy[0] if copy else None
+    if model.address:
+        name = model.address.rpartition("/")[2]
+        paths = [cache_folder() / name, _flairs_cache() / "models" / name]
+    else:
+        paths = [weights_folder() / f"{model.names[0]}.npz"]
+    return next(filter(Path.is_file, paths), None)
 
 
 def is_on_disk(name: str) -> bool:
@@ -109,32 +105,15 @@ def is_on_disk(name: str) -> bool:
     )
 
 
-def model_paths(source: object) -> list[Path]:
-    """Return the files and folders that a model or a tagger would be read from, however named."""
-    if source is None:
-        return paths_of(os.environ.get("BUBS_MODEL") or DEFAULT_MODEL)
-    if isinstance(source, list | tuple):
-        return [path for item in source for path in model_paths(item)]
-    return paths_of(os.fspath(source)) if isinstance(source, str | os.PathLike) else []
-
-
-def paths_of(name: str) -> list[Path]:
-    """Return the files and folders on this machine from which a model's name may be loaded."""
-    if name.startswith(HUB_PREFIX):
-        return [copy[0]] if (copy := find_hub_copy(HubFile.at(name))) else []
-    if model := task_model_named(name):
-        return list(filter(None, [find_task_model(model)]))
-    if preset := preset_named(name):
-        pair = preset.replace("-forward", "").replace("-backward", "")
-        published = map(find_published, presets().get(preset, ()))
-        return list(filter(None, [find_converted(preset), find_converted(pair), *published]))
-    path = user_path(name)
-    return [path, *models_in(path)]
-
-
 def models_in(folder: Path) -> list[Path]:
     """Return the files by which a folder names a model."""
-    patterns = "model.npz", "forward.pt", "backward.pt", "[0-9]*-*ward.pt"
+    patterns = (
+        *FOLDER_LANGUAGE_MODELS,
+        FOLDER_TAGGER,
+        "forward.pt",
+        "backward.pt",
+        "[0-9]*-*ward.pt",
+    )
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 

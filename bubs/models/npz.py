@@ -15,8 +15,6 @@ from bubs.models.parts import CharacterModel
 from bubs.models.presets import BUNDLED_MODELS
 from bubs.text.codes import Alphabet, Reading
 
-FOLDER_MODEL_FILE = "model.npz"
-
 
 def write_parts(name: str, parts: Sequence[CharacterModel], path: PathLike, dtype: str) -> None:
     """Write a model with its alphabets and decoders."""

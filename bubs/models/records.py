@@ -11,7 +11,8 @@ from bubs.files import PathLike, user_path
 from bubs.models.archive import read_archive
 from bubs.models.flair.language_model import part_paths, stored_parts, write_character_model
 from bubs.models.limits import reading_model
-from bubs.models.npz import FOLDER_MODEL_FILE, unpack_parts, write_parts
+from bubs.models.locations import FOLDER_LANGUAGE_MODELS
+from bubs.models.npz import unpack_parts, write_parts
 from bubs.models.parts import CharacterModel
 from bubs.outputs import FLAIR_MODEL, check_output
 
@@ -103,9 +104,9 @@ class LanguageModel:
         folder = user_path(folder)
         paths = part_paths(self.parts, folder)
         others = [path for path in stored_parts(folder) if path not in paths]
-        own_format = folder / FOLDER_MODEL_FILE
-        if own_format.exists() and not self._is_stored_in(own_format):
-            others.append(own_format)
+        for archive in (folder / name for name in FOLDER_LANGUAGE_MODELS):
+            if archive.exists() and not self._is_stored_in(archive):
+                others.append(archive)
         if others:
             raise FileExistsError(
                 f"{folder} already names another model, in {others[0].name}. Choose a new folder."

@@ -6,8 +6,6 @@ from functools import cache
 from importlib import resources
 from urllib.parse import urljoin
 
-BUNDLED_TAGGERS = ("bubs-ner", "bubs-pos")
-
 
 @dataclass(frozen=True)
 class TaskModel:
@@ -23,9 +21,10 @@ class TaskModel:
 def task_models() -> tuple[TaskModel, ...]:
     """List them all, without a download."""
     stored = json.loads(resources.files("bubs.models").joinpath("task_models.json").read_bytes())
-    published = (
-        TaskModel(kind, **entry | {"address": urljoin(stored["server"], entry["address"])})
-        for kind in ("tagger", "classifier")
-        for entry in stored[kind]
-    )
-    return (*(TaskModel("tagger", [name]) for name in BUNDLED_TAGGERS), *published)
+    models = []
+    for kind in ("tagger", "classifier"):
+        for entry in stored[kind]:
+            if "address" in entry:
+                entry["address"] = urljoin(stored["server"], entry["address"])
+            models.append(TaskModel(kind, **entry))
+    return tuple(models)

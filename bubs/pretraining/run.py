@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from bubs.engine.embedder import Embedder
 from bubs.errors import ModelFileError, TrainingError
 from bubs.files import replacing
-from bubs.models.npz import FOLDER_MODEL_FILE
+from bubs.models.locations import FOLDER_TRAINED_MODEL
 from bubs.models.records import LanguageModel
 from bubs.pretraining.checkpoint import CHECKPOINT_FILE, CURVE_FILE, Checkpoint
 from bubs.pretraining.learner import Learner
@@ -87,7 +87,7 @@ class Run:
         # A run too short to reach its last stages still ends at the width asked for.
         self._grow(1)
         model = self._model()
-        model.save(self.folder / FOLDER_MODEL_FILE)
+        model.save(self.folder / FOLDER_TRAINED_MODEL)
         return model
 
     def _step(self, pool: ThreadPoolExecutor, done: float) -> float:
@@ -152,7 +152,7 @@ class Run:
         self.progress.position = min(learner.position for learner in self.learners)[:2]
         parts = [(learner.reading, learner.arrays()) for learner in self.learners]
         Checkpoint(self.settings, self.progress, parts).save(self.folder / CHECKPOINT_FILE)
-        self._model().save(self.folder / FOLDER_MODEL_FILE)
+        self._model().save(self.folder / FOLDER_TRAINED_MODEL)
         with replacing(self.folder / CURVE_FILE) as path, path.open("w", newline="") as file:
             writer = csv.DictWriter(file, list(self.progress.curve[0]))
             writer.writeheader()

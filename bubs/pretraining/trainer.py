@@ -8,7 +8,7 @@ from dataclasses import asdict
 from bubs.errors import require_at_least, require_one_of, require_positive
 from bubs.files import PathLike, locked
 from bubs.models.loading import ModelSource, load_language_model
-from bubs.models.locations import model_paths
+from bubs.models.names import model_paths
 from bubs.models.records import LanguageModel
 from bubs.outputs import check_output
 from bubs.pretraining.checkpoint import (

@@ -1,43 +1,24 @@
 """From every way of naming a tagger to its weights."""
 
-import difflib
 from collections.abc import Sequence
 from typing import Any
 
 from bubs.engine.kernels import is_native
-from bubs.errors import ModelFileError, ModelNotFoundError, require_one_of, warn
+from bubs.errors import require_one_of, warn
 from bubs.files import PathLike
 from bubs.models.archive import is_archive
 from bubs.models.flair.tagger import read_flair_tagger
 from bubs.models.limits import check_parts, reading_model
-from bubs.models.loading import locate_file
-from bubs.models.locations import task_model_named
-from bubs.models.presets import preset_named
+from bubs.models.names import resolve
 from bubs.models.tagger import TaggerModel, character_models, read_tagger
-from bubs.models.task_models import task_models
+from bubs.outputs import TAGGER
 from bubs.tags.schemes import SCHEMES
 from bubs.text.tokenizers import TOKENIZERS
 
 
 def load_tagger(source: PathLike, tags: Sequence[str] | None = None) -> TaggerModel:
     """Return a tagger's weights. `tags` are for a `.keras` file that does not name them."""
-    if (named := task_model_named(source)) and named.kind != "tagger":
-        raise ModelFileError(f"{source} is a classifier. Open it with bubs.classifier_from_flair.")
-    path = locate_file(source)
-    if not path.is_file() and preset_named(str(source)):
-        raise ModelNotFoundError(
-            f"{source} is a language model, not a tagger: it gives vectors, but no tags. Name a "
-            "tagger such as bubs-ner, or train one on it with Tagger.train or `bubs train-tagger`."
-        )
-    if not path.exists():
-        names = [name for each in task_models() if each.kind == "tagger" for name in each.names]
-        hint = "".join(
-            f" Did you mean {name!r}?"
-            for name in difflib.get_close_matches(str(source), names, 1, 0.8)
-        )
-        raise ModelNotFoundError(
-            f"There is no file {source}, nor a tagger of that name.{hint} `bubs models` lists them."
-        )
+    path = resolve(source, TAGGER).fetch()
     if path.suffix == ".keras" and not is_archive(path):
         return tagger_in_keras(path, tags)
     if tags:
@@ -59,5 +40,5 @@ def tagger_in_keras(model: Any, tags: Sequence[str] | None) -> TaggerModel:
 
 def default_compute_type(source: object) -> str:
     """int8 for a bundled tagger, whose error in it is known, where there are kernels."""
-    named = task_model_named(source)
-    return "int8" if named and not named.address and is_native(["lstm"]) else "float32"
+    is_bundled = isinstance(source, str) and resolve(source).is_bundled_tagger
+    return "int8" if is_bundled and is_native(["lstm"]) else "float32"

@@ -14,8 +14,9 @@ import pytest
 import bubs
 from bubs.errors import ModelNotFoundError
 from bubs.models import locations
+from bubs.models.loading import names_a_tagger
 from bubs.models.presets import preset_named
-from tests.support import PAIR, flair_file, run_python
+from tests.support import PAIR, STORED, flair_file, run_python
 
 FAST_FILES = [f"lm-news-english-{side}-1024-v0.2rc.pt" for side in ("forward", "backward")]
 
@@ -246,6 +247,44 @@ def test_a_hint_never_names_another_language(name, hint):
         bubs.load_language_model(name)
 
 
+@pytest.fixture
+def distilled(tmp_path, monkeypatch):
+    """A folder as `bubs distill` leaves it, under a name that one of Flair's taggers has too."""
+    monkeypatch.chdir(tmp_path)
+    bubs.load_language_model(PAIR).save("ner/language-model.npz")
+    shutil.copy(STORED / "tagger-v1.npz", "ner/tagger.npz")
+    shutil.copytree(STORED / "shards-v1", "ner/teacher")
+    return "ner"
+
+
+def test_a_folder_gives_the_kind_of_model_that_is_wanted(distilled, fingerprint, cli):
+    assert bubs.load_language_model(distilled).fingerprint == fingerprint
+    tagger = bubs.Tagger.load(distilled)
+    assert (tagger.tags, tagger.compute_type) == (
+        bubs.Tagger.load("ner/tagger.npz").tags,
+        "float32",
+    )
+    assert not names_a_tagger(distilled)
+    assert names_a_tagger("ner/tagger.npz")
+    for output in ("ner/tagger.npz", "ner/language-model.npz"):
+        assert "also an input" in cli("convert", "ner", "--to=npz", "-o", output, fails=True).stderr
+
+
+def test_a_folder_without_a_tagger_says_so(distilled):
+    os.remove("ner/tagger.npz")
+    with pytest.raises(ModelNotFoundError, match="folder ner is a language model, not a tagger"):
+        bubs.Tagger.load(distilled)
+    with pytest.raises(ModelNotFoundError, match="a folder with no tagger"):
+        bubs.Tagger.load("ner/teacher")
+    with pytest.raises(ModelNotFoundError, match="holds neither"):
+        bubs.load_language_model("ner/teacher")
+
+
+def test_a_keras_file_is_not_called_damaged():
+    with pytest.raises(bubs.BubsError, match=r"is a Keras model.*to_language_model"):
+        bubs.load_language_model(STORED / "layers-v1.keras")
+
+
 def test_lists_keep_their_order():
     assert bubs.load_language_model(PAIR[::-1]).part_names() == ["backward", "forward"]
 
@@ -254,6 +293,8 @@ def test_unknown_names_get_a_hint():
     assert {"bubs-en", "news-fast", "de", "am-forward"} <= set(bubs.list_models())
     with pytest.raises(ModelNotFoundError, match="Did you mean 'news-fast'"):
         bubs.load_language_model("news_fast")
+    with pytest.raises(ModelNotFoundError, match="write 'hf://someone/flair-lm'"):
+        bubs.load_language_model("someone/flair-lm")
     with pytest.raises(TypeError, match="not 3"):
         bubs.load_language_model(3)
 

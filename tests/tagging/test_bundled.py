@@ -84,7 +84,7 @@ def test_its_score_on_development_data(ner):
 def test_flairs_names_lead_to_its_address(name, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "bubs.models.loading.download_from_hub",
+        "bubs.models.names.download_from_hub",
         lambda address: asked.append(address) or flair_file("tagger-crf-wordemb"),
     )
     assert bubs.Tagger.load(name).tags == bubs.Tagger.load(flair_file("tagger-crf-wordemb")).tags
@@ -113,6 +113,10 @@ def test_flairs_cache_and_a_file_of_that_name_are_used(tmp_path, monkeypatch, cl
         ("news-fast", "is a language model, not a tagger"),
         ("sentiment-fast", "is a classifier"),
         ("ner-large", "built on a transformer"),
+        ("de-historic-indirect", "built on a transformer"),
+        ("aehrm/redewiedergabe-reported", "built on a transformer"),
+        ("someone/my-ner", "write 'hf://someone/my-ner'"),
+        ("models/best-model.pt", "There is no file models/best-model.pt.*`bubs models` lists"),
         ("bubs_ner", "Did you mean 'bubs-ner'"),
         ("pos-english", "hf://flair/pos-english is not on this machine"),
     ],
@@ -137,7 +141,7 @@ def test_the_addresses_are_those_in_flairs_source(monkeypatch):
     monkeypatch.setattr(sequence_tagger_model, "hf_download", lambda name: f"hf://{name}")
     for module in (sequence_tagger_model, text_classification_model, file_utils):
         monkeypatch.setattr(module, "cached_path", lambda url, **_: url)
-    for each in task_models()[2:]:
+    for each in filter(lambda model: model.address, task_models()):
         kind = SequenceTagger if each.kind == "tagger" else TextClassifier
         assert kind._fetch_model(each.names[0]) == each.address
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bubs.errors import warn
-from bubs.models.loading import ModelSource, head_of, load_language_model
+from bubs.models.loading import ModelSource, load_language_model, names_a_tagger
 from bubs.models.tagger import Embedding, Head, TaggerModel
 from bubs.models.word_sources import WordSource, load_tables
 
@@ -41,7 +41,7 @@ class Origin:
             return cls(start.model_name, (*start.embeddings, *words), head, tokenizer, start.scheme)
         loaded = load_language_model(model)
         for source in model if isinstance(model, list | tuple) else [model]:
-            if head_of(source) == "tagger":
+            if names_a_tagger(source):
                 warn(
                     f"{source} is a tagger, but `model=` takes only its language model, and a new "
                     "head is trained from nothing. To train it further, pass it as `start_from=`."
