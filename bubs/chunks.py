@@ -28,6 +28,23 @@ def chunked(
         yield chunk
 
 
+def chunked_until_error(
+    items: Iterable[_Item], size: Callable[[_Item], int]
+) -> Iterator[list[_Item]]:
+    """Like `chunked`, but if reading the items fails, first yield those that were read."""
+    errors: list[Exception] = []
+
+    def readable() -> Iterator[_Item]:
+        try:
+            yield from items
+        except Exception as error:
+            errors.append(error)
+
+    yield from chunked(readable(), size)
+    if errors:
+        raise errors.pop()
+
+
 def split_rows(array: Array, lengths: Iterable[int]) -> list[Array]:
     """Cut an array into consecutive views of these lengths."""
     return [array[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]

@@ -10,6 +10,13 @@ from bubs.arrays import Array, Floats
 from bubs.engine.embedder import Embedder
 from bubs.errors import needs_extra
 from bubs.models.loading import ModelSource
+from bubs.text.tokenizers import (
+    DEFAULT_SPLIT,
+    DEFAULT_TOKENIZER,
+    RULES_KEY,
+    RULES_VERSION,
+    upgraded_settings,
+)
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, TransformerMixin
@@ -27,10 +34,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
             slightly less exact.
         threads: How many threads to use. By default, one per core.
-        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
-            `"characters"`.
-        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
-            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        tokenizer: How raw text is split into tokens, as in `bubs.tokenize`.
+        split: Which line breaks end a sentence, as in `bubs.tokenize`.
 
     Example:
         ```python
@@ -40,8 +45,6 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         ```
     """
 
-    split = "lines"  # For those that were pickled without one.
-
     def __init__(
         self,
         model: ModelSource | None = None,
@@ -50,8 +53,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         normalize: bool = False,
         compute_type: str = "float32",
         threads: int | None = None,
-        tokenizer: str = "segtok",
-        split: str = "lines",
+        tokenizer: str = DEFAULT_TOKENIZER,
+        split: str = DEFAULT_SPLIT,
     ) -> None:
         self.model = model
         self.pooling = pooling
@@ -65,6 +68,12 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         if name == "model":
             self.__dict__.pop("embedder_", None)
         super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), RULES_KEY: RULES_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_settings(state))
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Load the model. From here on it is pickled with the vectorizer.

@@ -15,7 +15,7 @@ from bubs.errors import needs_extra, require_one_of
 from bubs.files import PathLike
 from bubs.models.loading import ModelSource, load_language_model
 from bubs.tagging.tagger import Tagger
-from bubs.text.tokenizers import SPLITS, TOKENIZERS
+from bubs.text.tokenizers import DEFAULT_SPLIT, DEFAULT_TOKENIZER, SPLITS, TOKENIZERS
 from bubs.text.tokens import TokenizedText, tokenize
 
 with needs_extra("spark"):
@@ -39,8 +39,8 @@ def embed(
     *,
     output_column: str = "embedding",
     compute_type: str = "float32",
-    tokenizer: str = "segtok",
-    split: str = "lines",
+    tokenizer: str = DEFAULT_TOKENIZER,
+    split: str = DEFAULT_SPLIT,
 ) -> Any:
     """Add a column with the vectors of each text.
 
@@ -54,10 +54,8 @@ def embed(
         output_column: The new column's name.
         compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
             slightly less exact.
-        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
-            `"characters"`.
-        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
-            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        tokenizer: How raw text is split into tokens, as in `bubs.tokenize`.
+        split: Which line breaks end a sentence, as in `bubs.tokenize`.
 
     Returns:
         The data frame with one more column. With `pooling` it holds a vector, or null for a null or
@@ -92,7 +90,7 @@ def tag(
     *,
     output_column: str = "spans",
     compute_type: str | None = None,
-    split: str = "lines",
+    split: str = DEFAULT_SPLIT,
 ) -> Any:
     """Add a column with the spans of each text.
 

@@ -58,7 +58,7 @@ def test_pickled_objects_of_the_first_release():
     found = old["tagger"].predict(ROWS)
     assert_close(np.concatenate([scores for _, scores in found]), EXPECTED["confidences"])
     assert_close(old["vectors"].vectors, EXPECTED["vectors"])
-    assert old["recipe"] == bubs.Recipe(hidden_size=4)
+    assert old["recipe"] == bubs.Recipe(hidden_size=4, tokenizer="segtok", split="lines")
     assert old["document"].tokens == old["tokenized"].tokens == ["Bubs", "is", "a", "cat", "."]
     assert [span.text for span in old["tagged"]] == ["Bubs is a"]
     assert "precision" in str(old["evaluation"])

@@ -26,6 +26,7 @@ from bubs.outputs import TAGGER
 from bubs.readers.documents import Documents
 from bubs.tagging.loading import load_tagger
 from bubs.text.sample import sample_sentences
+from bubs.text.tokenizers import DEFAULT_TOKENIZER
 
 
 @click.command()
@@ -139,7 +140,7 @@ def verify(documents: Documents, model: list[str] | None, threads: int | None, c
     """
     loaded = load_language_model(model)
     if documents.paths or documents.texts:
-        texts = (record.tokenized("segtok") for record in documents)
+        texts = (record.tokenized(DEFAULT_TOKENIZER) for record in documents)
         sentences = list(islice((each for text in texts for each in text.token_lists()), count))
     else:
         sentences = sample_sentences(count)

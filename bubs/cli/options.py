@@ -12,7 +12,7 @@ from bubs.engine.kernels import COMPUTE_TYPES
 from bubs.tagging.loading import default_compute_type, load_tagger
 from bubs.tagging.tagger import Tagger
 from bubs.tags.schemes import SCHEMES
-from bubs.text.tokenizers import SPLITS, TOKENIZERS
+from bubs.text.tokenizers import DEFAULT_SPLIT, DEFAULT_TOKENIZER, SPLITS, TOKENIZERS
 
 Command: TypeAlias = Callable[..., None]
 
@@ -48,13 +48,14 @@ tagger_compute_type_option = click.option(
 )
 threads_option = click.option("--threads", type=click.IntRange(1), help="[default: one per core]")
 tokenizer_option = click.option(
-    "--tokenizer", type=click.Choice(list(TOKENIZERS)), default="segtok"
+    "--tokenizer", type=click.Choice(list(TOKENIZERS)), default=DEFAULT_TOKENIZER
 )
 split_option = click.option(
     "--split",
     type=click.Choice(list(SPLITS)),
-    default="lines",
-    help="What must end a sentence: a line break, a blank line, or nothing.",
+    default=DEFAULT_SPLIT,
+    help="Which line breaks end a sentence: all but those of wrapped text (auto), all (lines), "
+    "blank lines (paragraphs), or none.",
 )
 encoding_option = click.option("--encoding", help="Of the files.  [default: detected]")
 tags_option = click.option(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,10 @@ from bubs.corpus.vectors import (
     read_npz,
     write_npz,
 )
+from bubs.engine.embedder import Embedder
 from bubs.errors import InputFileError
 from bubs.files import contents, replacing
+from bubs.text.tokenizers import RULES_KEY, RULES_VERSION, resumed_settings, upgraded_settings
 
 MANIFEST = "manifest.json"
 _SETTINGS_IN_WORDS = {"fingerprint": "model", "files": "spelling of the input's paths"}
@@ -37,6 +40,12 @@ class ShardWriter:
 
     def __init__(self, folder: Path, job: Job, survey: Survey) -> None:
         self._folder = folder
+        has_run = (folder / MANIFEST).exists()
+        if has_run:
+            # Older manifests lack this, and their shards have no column of files.
+            self._manifest: dict[str, Any] = {"files": None} | _read_manifest(folder)
+            self._manifest = upgraded_settings(self._manifest)
+            job = replace(job, embedder=_resumed(job.embedder, self._manifest))
         settings = {
             "fingerprint": job.embedder.model.fingerprint,
             "input": survey.signature,
@@ -47,16 +56,14 @@ class ShardWriter:
             "pooling": job.pooling,
             "dtype": job.dtype,
         }
-        if (folder / MANIFEST).exists():
-            # Older manifests lack these, and their shards have no column of files.
-            older = {"split": "lines", "files": None}
-            self._manifest: dict[str, Any] = older | _read_manifest(folder)
+        if has_run:
             self._check_resumable(settings)
             self._list_finished_shards()
         else:
             self._manifest = {"format_version": FORMAT_VERSION, "model": job.embedder.model.name}
             self._manifest |= settings | {"complete": False, "next": [0, 0], "shards": []}
             self._manifest["knows_abbreviations"] = True
+        self._manifest[RULES_KEY] = RULES_VERSION
         # A run that an earlier release began goes on with that release's sentences.
         self.job = replace(job, knows_abbreviations="knows_abbreviations" in self._manifest)
         self._save_manifest()
@@ -116,6 +123,12 @@ class ShardWriter:
                     f"changed from {before} to {value}. Restore it, or name a new folder."
                 )
         _shard_paths(self._folder, self._manifest)
+
+
+def _resumed(embedder: Embedder, manifest: dict[str, Any]) -> Embedder:
+    resumed = copy(embedder)
+    vars(resumed).update(resumed_settings(manifest, embedder.tokenizer, embedder.split))
+    return resumed
 
 
 def require_usable(folder: Path, resume: bool) -> None:

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bubs.arrays import Floats, Integers
-from bubs.chunks import chunked, split_rows
+from bubs.chunks import chunked, chunked_until_error, split_rows
 from bubs.engine.engine import Engine, Row
 from bubs.errors import require_one_of
 from bubs.models.loading import ModelSource, load_language_model
 from bubs.text.codes import warn_if_mostly_unknown
-from bubs.text.tokenizers import SPLITS, TOKENIZERS
+from bubs.text.tokenizers import DEFAULT_SPLIT, DEFAULT_TOKENIZER, SPLITS, TOKENIZERS
 from bubs.text.tokens import TokenizedText, check_sentences, check_texts, tokenize
 
 POOLINGS = ("mean", "max", "ends")
@@ -46,10 +46,9 @@ class Embedder:
         compute_type: `"float32"` gives Flair's numbers. `"int16"` and `"int8"` are faster, and
             slightly less exact.
         threads: How many threads to use. By default, one per core.
-        tokenizer: How raw text is split into tokens: `"segtok"`, `"nltk"`, `"graph"` or
-            `"characters"`.
-        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
-            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        tokenizer: How raw text is split into tokens, as in `bubs.tokenize`.
+        split: Which line breaks end a sentence, as in `bubs.tokenize`. By default `"auto"`,
+            but `"lines"` with segtok or NLTK.
 
     Example:
         ```python
@@ -66,10 +65,12 @@ class Embedder:
         *,
         compute_type: str = "float32",
         threads: int | None = None,
-        tokenizer: str = "segtok",
-        split: str = "lines",
+        tokenizer: str = DEFAULT_TOKENIZER,
+        split: str | None = None,
     ) -> None:
         require_one_of(TOKENIZERS, tokenizer=tokenizer)
+        if split is None:  # The oldest pickles name one of these two, and no split.
+            split = "lines" if tokenizer in ("segtok", "nltk") else DEFAULT_SPLIT
         require_one_of(SPLITS, split=split)
         self.model = load_language_model(model)
         self.compute_type = compute_type
@@ -161,7 +162,7 @@ class Embedder:
         Returns:
             An iterator with a `Document` for each text, in order.
         """
-        for chunk in chunked(texts, lambda text: len(text.tokens)):
+        for chunk in chunked_until_error(texts, lambda text: len(text.tokens)):
             vectors = self.embed_flat([tokens for text in chunk for tokens in text.token_lists()])
             pieces = split_rows(vectors, (len(text.tokens) for text in chunk))
             for text, piece in zip(chunk, pieces, strict=True):

@@ -26,6 +26,7 @@ from bubs.models.parts import (
 )
 from bubs.models.pooled import PooledMemory, checked_memory
 from bubs.models.word_vectors import WordVectors, checked_words
+from bubs.text.tokenizers import DEFAULT_TOKENIZER, tokenizer_of_first_releases
 
 StaticVectors: TypeAlias = WordVectors | BytePairVectors
 Embedding: TypeAlias = CharacterModel | StaticVectors | PooledMemory
@@ -118,9 +119,15 @@ class TaggerModel:
     model_name: str
     embeddings: tuple[Embedding, ...]
     head: Head
-    tokenizer: str = "segtok"
+    tokenizer: str = DEFAULT_TOKENIZER
     scheme: str | None = None  # Where it is not to be guessed from the tags.
     history: tuple[dict[str, float], ...] = ()
+    name_types: tuple[str, ...] = ()  # Their spans in raw text hold no address or outer mark.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "name_types" not in state:
+            state["tokenizer"] = tokenizer_of_first_releases(state.get("tokenizer", "segtok"))
+        vars(self).update(state)
 
 
 def character_models(embeddings: Sequence[Embedding]) -> tuple[CharacterModel, ...]:
@@ -162,7 +169,7 @@ def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = Fals
         stack.append(entry)
         arrays |= table_arrays
     header |= {"stack": stack, "tags": tagger.head.tags, "tokenizer": tagger.tokenizer}
-    header |= {"scheme": tagger.scheme, "history": tagger.history}
+    header |= {"scheme": tagger.scheme, "history": tagger.history, "name_types": tagger.name_types}
     arrays |= tagger.head.arrays()
     if is_bundled:
         header["bundled_model"] = tagger.model_name
@@ -171,7 +178,7 @@ def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = Fals
 
 
 def read_tagger(path: Path) -> TaggerModel:
-    """Undo `write_tagger`. Versions 1 and 2 only lack some of its entries."""
+    """Undo `write_tagger`. Earlier versions only lack some of its entries."""
     header, arrays = read_archive(path)
     if header.get("kind") != "tagger":
         raise ModelFileError(f"it holds a {header.get('kind', 'language model')}")
@@ -182,7 +189,10 @@ def read_tagger(path: Path) -> TaggerModel:
     )
     history = tuple(map(dict, header.get("history", ())))
     name, tokenizer = str(header["name"]), str(header["tokenizer"])
-    return TaggerModel(name, embeddings, head, tokenizer, header.get("scheme"), history)
+    if header["version"] < 4:
+        tokenizer = tokenizer_of_first_releases(tokenizer)
+    name_types = tuple(map(str, header.get("name_types", ())))
+    return TaggerModel(name, embeddings, head, tokenizer, header.get("scheme"), history, name_types)
 
 
 def _unpack_stack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> Iterator[Embedding]:

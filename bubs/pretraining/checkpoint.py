@@ -10,6 +10,7 @@ from bubs.models.archive import prefixed, read_archive, under, write_archive
 from bubs.models.limits import reading_model
 from bubs.models.npz import pack_reading, unpack_reading
 from bubs.text.codes import Reading
+from bubs.text.tokenizers import RULES_KEY, RULES_VERSION, upgraded_settings
 
 CHECKPOINT_FILE = "checkpoint.npz"
 CURVE_FILE = "curve.csv"
@@ -44,7 +45,7 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         header = {
-            "settings": self.settings,
+            "settings": self.settings | {RULES_KEY: RULES_VERSION},
             "progress": asdict(self.progress),
             "readings": [pack_reading(reading) for reading, _ in self.parts],
         }
@@ -54,8 +55,7 @@ class Checkpoint:
         write_archive(path, "checkpoint", header, arrays)
 
     @classmethod
-    def load(cls, path: Path, settings: dict[str, Any]) -> "Checkpoint":
-        """Read a checkpoint, which must have been made with these settings."""
+    def load(cls, path: Path) -> "Checkpoint":
         with reading_model(path, "a checkpoint"):
             header, arrays = read_archive(path)
             if header.get("kind") != "checkpoint":
@@ -64,10 +64,13 @@ class Checkpoint:
                 (unpack_reading(reading), under(f"part{index}.", arrays))
                 for index, reading in enumerate(header["readings"])
             ]
-            stored = cls(header["settings"], Progress(**header["progress"]), parts)
+            return cls(upgraded_settings(header["settings"]), Progress(**header["progress"]), parts)
+
+    def resumed(self, path: Path, settings: dict[str, Any]) -> "Checkpoint":
+        """Return the checkpoint to go on from, which must have been made with these settings."""
         changes = [
             _CHANGES_IN_WORDS.get(name, f"{name} was {before!r} and is now {settings.get(name)!r}")
-            for name, before in ({"split": "lines"} | stored.settings).items()
+            for name, before in self.settings.items()
             if before != settings.get(name)
         ]
         if changes:
@@ -75,4 +78,4 @@ class Checkpoint:
                 f"{path} is from a run with other settings: {'; '.join(changes)}. "
                 "Resume with the same ones, or train into another folder."
             )
-        return replace(stored, settings=settings)  # An older one lacks some.
+        return replace(self, settings=settings)  # An older one lacks some.

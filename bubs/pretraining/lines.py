@@ -14,6 +14,7 @@ from bubs.arrays import Array
 from bubs.errors import TrainingError
 from bubs.readers.decoding import read_lines
 from bubs.readers.documents import Documents, check_composed
+from bubs.text.layout import soft_breaks
 
 # Lines are shuffled and held out whole, so a book on one line has to be cut. A piece has up to
 # 1,000 characters, and ends with a sentence if it can, or else with a word.
@@ -98,8 +99,18 @@ def _joined(lines: Iterable[str], split: str) -> Iterator[str]:
     """Yield the lines that are not blank or, unless they are the unit, their paragraphs."""
     most = 1 if split == "lines" else _MOST_JOINED_LINES
     for paragraph in (group for has_text, group in groupby(lines, bool) if has_text):
-        while text := " ".join(islice(paragraph, most)):
-            yield text
+        while batch := list(islice(paragraph, most)):
+            yield from _unwrapped(batch) if split == "auto" else [" ".join(batch)]
+
+
+def _unwrapped(lines: list[str]) -> Iterator[str]:
+    """Join the lines that a sentence is wrapped over."""
+    sentence = []
+    for line, is_soft in zip(lines, [*soft_breaks(lines), False], strict=True):
+        sentence.append(line)
+        if not is_soft or line.endswith((".", "!", "?")):
+            yield " ".join(sentence)
+            sentence = []
 
 
 def _pieces(line: Line) -> Iterator[Line]:

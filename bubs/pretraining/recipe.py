@@ -2,11 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bubs.errors import require_at_least, require_one_of, require_positive
-from bubs.text.tokenizers import SPLITS
+from bubs.text.tokenizers import (
+    DEFAULT_SPLIT,
+    DEFAULT_TOKENIZER,
+    RULES_KEY,
+    RULES_VERSION,
+    SPLITS,
+    upgraded_settings,
+)
 
 # A narrow model reads several times as many characters in the same time. So a new model
 # starts at a quarter of its width and doubles twice: at these shares of the run's time, which
@@ -35,8 +43,7 @@ class Recipe:
         common_alphabet: Use the alphabet of Flair's `news-fast`, and not the text's own.
         grow: Start at a quarter of the width, and double it twice during the run.
         tokenizer: How lines are split into tokens. `None` trains on them as they are.
-        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
-            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        split: Which line breaks end a sentence, as in `bubs.tokenize`.
         learning_rate: The peak rate. By default 0.04, or 0.015 for a model that is adapted.
         weight_decay: How fast all weights but biases shrink.
         teacher_weight: How much the loss on `targets` counts.
@@ -57,14 +64,20 @@ class Recipe:
     layers: int = 1
     common_alphabet: bool = False
     grow: bool = True
-    tokenizer: str | None = "segtok"
-    split: str = "lines"
+    tokenizer: str | None = DEFAULT_TOKENIZER
+    split: str = DEFAULT_SPLIT
     learning_rate: float | None = None
     weight_decay: float = 0.02
     teacher_weight: float = 5.0
     batch_rows: int = 64
     batch_steps: int = 96
     seed: int = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {RULES_KEY: RULES_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgraded_settings(state))
 
     def __post_init__(self) -> None:
         sizes = ("hidden_size", "embedding_size", "layers", "batch_rows", "batch_steps")

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from bubs.errors import require_at_least, require_one_of, require_positive
 from bubs.files import PathLike, locked
@@ -23,6 +23,7 @@ from bubs.pretraining.run import Run
 from bubs.pretraining.shuffling import Corpus
 from bubs.pretraining.start import first_parts, require_no_run, sources, trainable
 from bubs.readers.documents import FORMATS
+from bubs.text.tokenizers import resumed_settings
 
 
 def train_language_model(
@@ -72,8 +73,12 @@ def train_language_model(
     texts = sources(files, targets or {}, output, encoding=encoding, format=format, column=column)
     check_output(output, model_paths(start_from or []), may_be_folder=True)
     with locked(output) as folder:
-        can_resume = resume and (folder / CHECKPOINT_FILE).exists()
-        if not can_resume:
+        stored = None
+        if resume and (folder / CHECKPOINT_FILE).exists():
+            stored = Checkpoint.load(folder / CHECKPOINT_FILE)
+            rules = resumed_settings(stored.settings, recipe.tokenizer, recipe.split)
+            recipe = replace(recipe, **rules)
+        else:
             require_no_run(folder)
         start = None if start_from is None else trainable(load_language_model(start_from), recipe)
         corpus = Corpus(texts, recipe)
@@ -87,8 +92,8 @@ def train_language_model(
         }
         if targets:
             settings[TARGET_HASHES] = corpus.lines.target_hashes
-        if can_resume:
-            checkpoint = Checkpoint.load(folder / CHECKPOINT_FILE, settings)
+        if stored:
+            checkpoint = stored.resumed(folder / CHECKPOINT_FILE, settings)
         else:
             if resume and verbose:
                 print(f"{folder} has no checkpoint, so a new run starts.", file=sys.stderr)

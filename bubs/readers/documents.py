@@ -12,6 +12,7 @@ from bubs.readers.decoding import read_lines
 from bubs.readers.json_rows import read_json_rows
 from bubs.readers.sources import files_in, format_named, is_pipe, may_be_text, name_of
 from bubs.readers.tables import read_table
+from bubs.text.tokenizers import DEFAULT_SPLIT
 from bubs.text.tokens import TokenizedText, join_tokens, split_text
 
 FORMATS = ("text", "document", "conll", "csv", "jsonl")
@@ -31,7 +32,7 @@ class Record:
     file: str | None = field(default=None, repr=False)
 
     def tokenized(
-        self, tokenizer: str, split: str = "lines", knows_abbreviations: bool = True
+        self, tokenizer: str, split: str = DEFAULT_SPLIT, knows_abbreviations: bool = True
     ) -> TokenizedText:
         if self.tokens is None:
             return split_text(self.text, tokenizer, split, knows_abbreviations)

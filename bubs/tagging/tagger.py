@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import tee
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from typing_extensions import Self
 
 from bubs.arrays import Floats
-from bubs.chunks import split_rows
+from bubs.chunks import chunked, chunked_until_error, split_rows
 from bubs.engine.embedder import Known
 from bubs.engine.head import HeadRunner
 from bubs.engine.threads import available_cores
@@ -22,13 +22,22 @@ from bubs.readers.documents import Record
 from bubs.tagging.data.reader import Tagged, TaggedReader, hold_out, tokenizer_for
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
+from bubs.tagging.names import NameTrimmer
 from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
-from bubs.tagging.texts import Prediction, Span, TaggedText, in_shared_batches
+from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
 from bubs.tags.schemes import TagScheme
-from bubs.text.tokenizers import SPLITS
-from bubs.text.tokens import check_sentences, check_text, check_texts, warn_if_unsplit
+from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS
+from bubs.text.tokens import (
+    TokenizedText,
+    check_sentences,
+    check_text,
+    check_texts,
+    warn_if_unsplit,
+)
+
+_CHARACTERS_PER_TOKEN = 16  # Far more than in prose.
 
 
 class Tagger:
@@ -67,6 +76,8 @@ class Tagger:
         self._features = Features(model.model_name, model.embeddings, compute_type, threads)
         self._head = HeadRunner(model.head, self._features.threads, compute_type)
         self._scheme = TagScheme.of(self.tags, model.scheme)
+        self._trimmer = NameTrimmer(self.tags, self._scheme, model.name_types)
+        self._has_warned = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         make = partial(Tagger, compute_type=self.compute_type, threads=self.threads)
@@ -282,20 +293,25 @@ class Tagger:
         kwargs |= {name: value for name, value in own.items() if value is not None}
         return keras_tagger(self.model, trainable=trainable, **kwargs)
 
-    def tag(self, text: str, *, split: str = "lines") -> list[Span]:
+    def tag(self, text: str, *, split: str = DEFAULT_SPLIT) -> list[Span]:
         """Find the spans in one raw text.
 
         Args:
             text: Any number of sentences.
-            split: With `"lines"`, every line break ends a sentence. With `"paragraphs"` only a
-                blank line must, which suits wrapped text. `"none"` reads it as one sentence.
+            split: Which line breaks end a sentence: all but those of wrapped text (`"auto"`), all
+                (`"lines"`), or only blank lines (`"paragraphs"`). `"none"` makes one sequence.
 
         Returns:
             The spans, in the order of the text. With parts of speech, each token is one.
         """
-        return next(self.tag_texts([check_text(text)], split=split))
+        record = Record(check_text(text))
+        tokenized = record.tokenized(self.model.tokenizer, split)
+        predictions = self._predict(tokenized.token_lists(), None)
+        return self._tagged_text(record, tokenized, predictions).spans()
 
-    def tag_texts(self, texts: Iterable[str], *, split: str = "lines") -> Iterator[list[Span]]:
+    def tag_texts(
+        self, texts: Iterable[str], *, split: str = DEFAULT_SPLIT
+    ) -> Iterator[list[Span]]:
         """Find the spans in many texts, which is much faster than calling `tag` on each.
 
         Args:
@@ -303,10 +319,11 @@ class Tagger:
             split: Where sentences must end, as in `tag`.
 
         Returns:
-            An iterator over each text's spans, in order.
+            An iterator over each text's spans, in order. If reading `texts` fails, it gives the
+            spans of all earlier texts, and then raises that error.
 
         Raises:
-            TypeError: `texts` is one string, or holds something that is not a string.
+            TypeError: `texts` is one string or a table, or holds something that is not a string.
         """
         return (each[""] for each in tag_together({"": self}, texts, split=split))
 
@@ -388,6 +405,18 @@ class Tagger:
             gold, tags, self.tags, scheme=scheme, sentences=sentences, confidences=scores
         )
 
+    def _tagged_text(
+        self, record: Record, tokenized: TokenizedText, predictions: list[Prediction]
+    ) -> TaggedText:
+        if not self._has_warned:
+            self._has_warned = warn_if_unsplit(record.text, tokenized, self.model.tokenizer)
+        if self.model.name_types:
+            predictions = [
+                (self._trimmer.trim(tokenized.tokens[sentence], tags), scores)
+                for sentence, (tags, scores) in zip(tokenized.sentences, predictions, strict=True)
+            ]
+        return TaggedText(record, tokenized, predictions, self._scheme)
+
     def _predict(self, sentences: list[list[str]], known: Known | None) -> list[Prediction]:
         results: list[Prediction] = []
         for chunk, vectors in self._features.in_chunks(sentences, known):
@@ -402,7 +431,7 @@ class Tagger:
 
 
 def tag_together(
-    taggers: Mapping[str, Tagger], texts: Iterable[str], *, split: str = "lines"
+    taggers: Mapping[str, Tagger], texts: Iterable[str], *, split: str = DEFAULT_SPLIT
 ) -> Iterator[dict[str, list[Span]]]:
     """Run several taggers on the same texts, and any language model that they share only once.
 
@@ -436,32 +465,45 @@ def tag_records(
     groups: dict[str, dict[str, Tagger]] = {}
     for name, tagger in taggers.items():
         groups.setdefault(tagger.model.tokenizer, {})[name] = tagger
+    documents = (
+        (record, {tokenizer: record.tokenized(tokenizer, split) for tokenizer in groups})
+        for record in records
+    )
+    for batch in chunked_until_error(documents, _batch_share):
+        results: dict[str, list[TaggedText]] = {}
+        for tokenizer, group in groups.items():
+            texts = [(record, tokenized[tokenizer]) for record, tokenized in batch]
+            predictions = _predict_together(group, [tokenized for _, tokenized in texts])
+            for name, tagger in group.items():
+                results[name] = [
+                    tagger._tagged_text(*text, text_predictions)
+                    for text, text_predictions in zip(texts, predictions[name], strict=True)
+                ]
+        for index in range(len(batch)):
+            yield {name: results[name][index] for name in taggers}
 
-    def tag_group(tokenizer: str, own: Iterable[Record]) -> Iterator[dict[str, TaggedText]]:
-        group = groups[tokenizer]
 
-        def predict(sentences: list[list[str]]) -> list[tuple[Prediction, ...]]:
-            warn_if_unsplit(sentences, tokenizer)
-            known: Known | None = {} if len(group) > 1 else None
-            return list(
-                zip(*(each._predict(sentences, known) for each in group.values()), strict=True)
-            )
+def _batch_share(document: tuple[Record, dict[str, TokenizedText]]) -> int:
+    """Count a document's tokens, or more if it is long for them, so that a batch stays small."""
+    record, by_tokenizer = document
+    token_counts = (len(tokenized.tokens) for tokenized in by_tokenizer.values())
+    return max(len(record.text) // _CHARACTERS_PER_TOKEN, *token_counts)
 
-        pairs, ahead = tee((each, each.tokenized(tokenizer, split)) for each in own)
-        texts = (text for _, text in ahead)
-        # With a memory, a text's spans would depend on its neighbours in a batch.
-        is_apart = any(each._features.has_memory for each in group.values())
-        found = (
-            (predict(t.token_lists()) for t in texts)
-            if is_apart
-            else in_shared_batches(predict, texts)
-        )
-        for (record, text), rows in zip(pairs, found, strict=True):
-            yield {
-                name: TaggedText(record, text, [row[at] for row in rows], tagger._scheme)
-                for at, (name, tagger) in enumerate(group.items())
-            }
 
-    for parts in zip(*map(tag_group, groups, tee(records, len(groups))), strict=True):
-        joined = {name: text for part in parts for name, text in part.items()}
-        yield {name: joined[name] for name in taggers}
+def _predict_together(
+    taggers: Mapping[str, Tagger], texts: list[TokenizedText]
+) -> dict[str, list[list[Prediction]]]:
+    """Return each tagger's predictions for each text, whose sentences share batches."""
+    by_text = [text.token_lists() for text in texts]
+    # With a memory, a text's spans would depend on its neighbours in a batch.
+    is_apart = any(tagger._features.has_memory for tagger in taggers.values())
+    batches = by_text if is_apart else chunked(chain.from_iterable(by_text), len)
+    predictions: dict[str, list[Prediction]] = {name: [] for name in taggers}
+    for sentences in batches:
+        known: Known | None = {} if len(taggers) > 1 else None
+        for name, tagger in taggers.items():
+            predictions[name] += tagger._predict(sentences, known)
+    bounds = list(pairwise(accumulate(map(len, by_text), initial=0)))
+    return {
+        name: [flat[start:stop] for start, stop in bounds] for name, flat in predictions.items()
+    }

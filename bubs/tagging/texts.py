@@ -1,22 +1,17 @@
 """Tagging whole texts: their sentences share batches, and their tags become spans."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice, tee
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from bubs.chunks import chunked
 from bubs.readers.documents import Record
 from bubs.tags.schemes import TagScheme
 from bubs.text.tokens import TokenizedText, check_text
 
 Prediction: TypeAlias = tuple[list[str], list[float]]  # A sentence's tags, and their confidences.
-Predict: TypeAlias = Callable[[list[list[str]]], list[Prediction]]
-
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -102,19 +97,6 @@ def to_json(spans: Iterable[Span] | Iterable[Iterable[Span]] | Mapping[str, Any]
         JSON of the same shape, with each span as an object of its five fields.
     """
     return json.dumps(spans, default=lambda each: vars(each) if isinstance(each, Span) else [*each])
-
-
-def in_shared_batches(
-    predict: Callable[[list[list[str]]], Sequence[_Result]], texts: Iterable[TokenizedText]
-) -> Iterator[list[_Result]]:
-    """Yield each text's results by sentence, reading only as far ahead as fills the engine."""
-    behind, ahead = tee(texts)
-    # A blank text counts as an empty sentence, or a run of them would be read to its end.
-    sentences = (tokens for text in ahead for tokens in text.token_lists() or [[]])
-    found = chain.from_iterable(map(predict, chunked(sentences, len)))
-    for text in behind:
-        count = len(text.sentences)
-        yield list(islice(found, max(count, 1)))[:count]
 
 
 def _spans(text: str, offsets: Any, found: Prediction, scheme: TagScheme) -> Iterator[Span]:

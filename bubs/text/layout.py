@@ -49,18 +49,17 @@ def lay_out(text: str, split: str) -> str:
 
     Every other line break or tab becomes a space.
     """
-    if text.isprintable() and "   " not in text:
+    if text.isprintable() and " " * CELL_SPACES not in text:
         return text
     pieces = _LINE_END.split(text)
     lines, line_ends = pieces[::2], pieces[1::2]
-    shapes = [shape(line).rstrip(" \t") for line in lines]
     if split == "auto":
-        are_soft = _wrapped_breaks(shapes)
+        are_soft = soft_breaks(lines)
     elif split == "paragraphs":
-        are_soft = [bool(line) or end == "\f" for line, end in zip(shapes, line_ends)]  # noqa: B905
+        are_soft = _within_paragraphs(lines, line_ends)
     else:
         are_soft = [False] * len(line_ends)
-    pieces[::2] = map(_mark_cells, lines, shapes)
+    pieces[::2] = map(_mark_cells, lines)
     pieces[1::2] = [
         (" " if is_soft and end not in PARAGRAPH_SEPARATORS else "\n") * len(end)
         for end, is_soft in zip(line_ends, are_soft, strict=True)
@@ -68,7 +67,19 @@ def lay_out(text: str, split: str) -> str:
     return "".join(pieces)
 
 
-def _mark_cells(line: str, line_shape: str) -> str:
+def _within_paragraphs(lines: list[str], line_ends: list[str]) -> list[bool]:
+    """Only the second break of a gap is hard. A page break does not count as one."""
+    are_soft, breaks = [], 0
+    for line, end in zip(lines[:-1], line_ends, strict=True):
+        breaks = (0 if line.strip() else breaks) + (end not in "\v\f")
+        are_soft.append(breaks < 2)
+    return are_soft
+
+
+def _mark_cells(line: str) -> str:
+    if line.isprintable() and " " * CELL_SPACES not in line:
+        return line
+    line_shape = shape(line).rstrip(" \t")
     indent = len(line_shape) - len(line_shape.lstrip(" \t"))
     characters = line.replace("\t", " ")
     pieces, done = [], 0
@@ -78,12 +89,14 @@ def _mark_cells(line: str, line_shape: str) -> str:
     return "".join(pieces) + characters[done:]
 
 
-def _wrapped_breaks(shapes: list[str]) -> list[bool]:
-    lines = [_Line(), *map(_measure, shapes)]
-    return list(map(_is_soft, lines, lines[1:], lines[2:], [*lines[3:], _Line()]))
+def soft_breaks(lines: list[str]) -> list[bool]:
+    """Say for each break between these lines whether it only wraps a long line."""
+    measured = [_Line(), *map(_measure, lines), _Line()]
+    return list(map(_is_soft, measured, measured[1:], measured[2:], measured[3:]))
 
 
-def _measure(line: str) -> _Line:
+def _measure(text: str) -> _Line:
+    line = shape(text).rstrip(" \t")
     is_prose = len(line) <= POSSIBLE_WIDTHS[1] and _PROSE.fullmatch(line)
     return _Line(
         width=len(line) if is_prose else 0,

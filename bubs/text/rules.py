@@ -65,6 +65,8 @@ _FOOTNOTE = r"\[\^?[0-9]{1,3}\]"
 _ENTITY = "&(?:[a-z]{2,6}|#[0-9]{2,6}|#x[0-9A-Fa-f]{2,5});"
 # The tokens that no name holds, nor runs across.
 BARRIER = rf"{_URL}|{_EMAIL}|{_HTML_TAG}|{_FOOTNOTE}|[|<>=]+|-+>"
+# The tokens that no name starts or ends with.
+NO_WORD = f"[^A-Za-z0-9{UNSPACED}]*|{_ENTITY}"
 
 _INITIALS = r"(?:(?:[A-Z]\.){2,8}|(?:[a-z]\.){2,8}|Ph\.D\.|z\.B\.)"
 _SHORT_INITIALS = r"[A-Z](?:\.[A-Z]){1,7}\b"
@@ -133,7 +135,7 @@ CONTEXT_RULES: Rules = (
     (f"({WIDE_STOP}{CUT}(?:{WIDE_STOP}{CUT}|{_CLOSER})*)", rf"\1{END}"),
     (f"({ELLIPSIS}{CUT})({_OPENER})", rf"\1{END}\2"),
     # But not where the sentence plainly goes on.
-    (rf"(\.{CUT}){END}( +(?:{_CONTINUATIONS}){CUT})", rf"\1\2"),
+    (rf"(\.{CUT}){END}( +(?:{_CONTINUATIONS}){CUT})", r"\1\2"),
     (rf"(\.\.{CUT}){END}( +[a-z0-9])", r"\1\2"),
     (rf"""(['")\]{CLOSING_QUOTE}]{CUT}){END}( +[a-z])""", r"\1\2"),
     # A table's cells and HTML's blocks are read apart, like lines.

@@ -2,11 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, lru_cache, partial
 from itertools import groupby
 from string import ascii_letters, digits
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from bubs.errors import require_one_of
 from bubs.text.abbreviations import sentence_goes_on
@@ -20,6 +20,9 @@ DEFAULT_TOKENIZER = "graph"
 FINE_TOKENIZER = "graph-fine"
 FIRST_GRAPH_TOKENIZER = "graph-1"
 WORD_RULES = {DEFAULT_TOKENIZER: COARSE_RULES, FINE_TOKENIZER: FINE_RULES}
+# What is stored says which rules its "graph" means. The first releases did not.
+RULES_KEY = "tokenizer_rules"
+RULES_VERSION = 2
 
 DEFAULT_SPLIT = "auto"
 SPLITS = ("auto", "lines", "paragraphs", "none")
@@ -256,6 +259,25 @@ def get_tokenizer(name: str) -> Tokenizer:
     """Return the tokenizer of that name, importing its library on first use."""
     require_one_of(TOKENIZERS, tokenizer=name)
     return TOKENIZERS[name]()
+
+
+def upgraded_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return stored settings without `RULES_KEY`, and with today's names for their rules."""
+    settings = {"split": "lines", **stored}
+    if settings.pop(RULES_KEY, None) is None:
+        settings["tokenizer"] = tokenizer_of_first_releases(stored["tokenizer"])
+    return settings
+
+
+def resumed_settings(stored: Mapping[str, Any], tokenizer: Any, split: str) -> dict[str, Any]:
+    """Return the tokenizer and split with which a stored run goes on.
+
+    The same call may have begun it under other defaults, so a default gives way to what is stored.
+    """
+    return {
+        "tokenizer": stored["tokenizer"] if tokenizer == DEFAULT_TOKENIZER else tokenizer,
+        "split": stored["split"] if split == DEFAULT_SPLIT else split,
+    }
 
 
 def tokenizer_of_first_releases(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -14,6 +14,8 @@ from bubs.errors import require_one_of, warn
 from bubs.text.layout import lay_out
 from bubs.text.shapes import INVISIBLE
 from bubs.text.tokenizers import (
+    DEFAULT_SPLIT,
+    DEFAULT_TOKENIZER,
     SPLITS,
     WORD_RULES,
     Bounds,
@@ -52,15 +54,18 @@ class TokenizedText:
         return [self.tokens[sentence] for sentence in self.sentences]
 
 
-def tokenize(text: str, tokenizer: str = "segtok", *, split: str = "lines") -> TokenizedText:
+def tokenize(
+    text: str, tokenizer: str = DEFAULT_TOKENIZER, *, split: str = DEFAULT_SPLIT
+) -> TokenizedText:
     """Split a text into sentences and tokens.
 
     Args:
         text: Any string.
-        tokenizer: `"segtok"`, as in Flair; `"nltk"`; `"graph"`, which gives the tokens of the Keras
-            layer; or `"characters"`, for scripts without spaces.
-        split: What must end a sentence in raw text: every line break (`"lines"`), a blank line
-            (`"paragraphs"`), or nothing (`"none"`), which reads a text as one sequence.
+        tokenizer: `"graph"`, bubs's own rules, which also run inside a Keras model; `"graph-fine"`,
+            which also cuts at hyphens, slashes and between digits and letters; `"segtok"`, as in
+            Flair; `"nltk"`; or `"characters"`, for scripts without spaces.
+        split: Which line breaks end a sentence: all but those of wrapped text (`"auto"`), all
+            (`"lines"`), or only blank lines (`"paragraphs"`). `"none"` makes one sequence.
 
     Returns:
         The tokens, their offsets and the sentences. `text[start:end]` is each token.
@@ -73,21 +78,19 @@ def tokenize(text: str, tokenizer: str = "segtok", *, split: str = "lines") -> T
 
 def split_text(text: str, tokenizer: str, split: str, knows_abbreviations: bool) -> TokenizedText:
     """`tokenize`, which can also end sentences where bubs 1.0 did."""
+    check_text(text)
+    may_hide = not text.isascii()
     spans: list[Bounds] = []
-    sentences, is_plain = [], check_text(text).isascii() and text.isprintable()
-    for sentence in sentence_bounds(
-        text, tokenizer, split, knows_abbreviations=knows_abbreviations
-    ):
-        first = len(spans)
-        spans += (
-            sentence if is_plain else [at for at in sentence if text[slice(*at)].strip(INVISIBLE)]
-        )
-        if len(spans) > first:
-            sentences.append(slice(first, len(spans)))
+    sentences = []
+    for bounds in sentence_bounds(text, tokenizer, split, knows_abbreviations=knows_abbreviations):
+        if may_hide:
+            bounds = [(start, end) for start, end in bounds if text[start:end].strip(INVISIBLE)]
+        if bounds:
+            sentences.append(slice(len(spans), len(spans) + len(bounds)))
+            spans += bounds
     tokens = [text[start:end] for start, end in spans]
-    return TokenizedText(
-        tokens, np.fromiter(chain.from_iterable(spans), np.int64).reshape(-1, 2), sentences
-    )
+    offsets = np.fromiter(chain.from_iterable(spans), np.int64, 2 * len(spans))
+    return TokenizedText(tokens, offsets.reshape(-1, 2), sentences)
 
 
 def sentence_bounds(
@@ -121,13 +124,16 @@ def sentence_bounds(
     )
 
 
-def warn_if_unsplit(sentences: list[list[str]], tokenizer: str) -> None:
-    """Warn where a tokenizer that needs spaces has left a clause of Chinese or the like whole."""
-    if found := _WITHOUT_SPACES.search(" ".join(map(" ".join, sentences))):
-        warn(
-            f"The tokenizer {tokenizer!r} needs spaces, and leaves {found[0][:20]!r} as one token. "
-            'Train with tokenizer="characters", or split the text yourself and call tag_tokens.'
-        )
+def warn_if_unsplit(text: str, tokenized: TokenizedText, tokenizer: str) -> bool:
+    """Warn where a clause of Chinese or the like was left whole, and say whether one was."""
+    if text.isascii() or not _WITHOUT_SPACES.search(" ".join(tokenized.tokens)):
+        return False
+    warn(
+        f"The tokenizer {tokenizer!r} needs spaces, and leaves a run of Chinese, Japanese, Thai or "
+        'the like as one token. Train with tokenizer="characters", or split the text yourself and '
+        "call tag_tokens."
+    )
+    return True
 
 
 def join_tokens(tokens: list[str]) -> TokenizedText:
@@ -146,9 +152,15 @@ def check_text(text: object, name: str = "The text") -> str:
 
 
 def check_texts(texts: Iterable[str]) -> Iterator[str]:
-    """Refuse a bare string at once, and any text that is no string when it is reached."""
+    """Refuse a bare string or a table at once, and an item that is no string when it is read."""
     if isinstance(texts, str | bytes):
         raise TypeError(f"Expected many texts, but got {_describe(texts)}. Pass [text].")
+    # A loop over either would give the names of the columns.
+    if isinstance(texts, Mapping) or hasattr(type(texts), "columns"):
+        raise TypeError(
+            f"Expected many texts, but got a {type(texts).__name__}. Pass one of its columns, "
+            'such as table["text"], or a dict\'s values().'
+        )
     return (check_text(text, f"Text {index}") for index, text in enumerate(texts))
 
 

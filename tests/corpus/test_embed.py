@@ -69,7 +69,7 @@ def test_numpy_alone_reads_standard_inputs_result(embed):
 
 def test_the_summary_is_short_and_inert(embed):
     output = embed("--text", "a \x1b[2J " + "word " * 100).stdout
-    assert "(103, 32) float32" in output
+    assert "(104, 32) float32" in output
     assert "\\x1b" in output
     assert len(output.splitlines()) < 22
 

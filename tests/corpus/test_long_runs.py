@@ -134,19 +134,22 @@ def test_a_npz_that_would_not_fit_in_memory_is_refused_before_the_work(embed, mo
     assert "folder/ or to a .parquet" in embed("--text", "A cat.", "-o", "a.npz", fails=True).stderr
 
 
-def test_a_run_of_an_earlier_release_goes_on_with_its_own_sentences(embed):
+@pytest.mark.parametrize(("stored", "today"), [("segtok", "segtok"), ("graph", "graph-1")])
+def test_a_run_of_an_earlier_release_goes_on_with_its_own_sentences(embed, stored, today):
     Path("in.txt").write_text("Apple Inc. said so.")
     arguments = "-o", "out", "--shard-size", 1
     embed(*arguments)
     assert bubs.read_vectors("out").tokens.tolist() == ["Apple", "Inc.", "said", "so", "."]
     manifest = json.loads(Path("out/manifest.json").read_text())
-    del manifest["knows_abbreviations"]
+    del manifest["knows_abbreviations"], manifest["tokenizer_rules"], manifest["split"]
+    manifest["tokenizer"] = stored
     Path("out/shard-00000.npz").unlink()
     Path("out/manifest.json").write_text(
         json.dumps(manifest | {"shards": [], "next": [0, 1], "complete": False})
     )
     embed(*arguments, "--resume")
     assert bubs.read_vectors("out").tokens.tolist() == ["said", "so", "."]
+    assert json.loads(Path("out/manifest.json").read_text())["tokenizer"] == today
 
 
 def test_an_empty_folder_is_replaced_where_renaming_cannot_do_that(tmp_path, monkeypatch):

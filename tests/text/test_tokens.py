@@ -118,7 +118,7 @@ def test_a_long_paragraph_splits_as_its_sentences_do():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="must be a string, but is the bytes"):
         bubs.tokenize(b"text")
-    with pytest.raises(ValueError, match="'graph', 'graph-fine', 'segtok', .* but is 'spacy'"):
+    with pytest.raises(ValueError, match=r"'graph', 'graph-fine', 'segtok', .* but is 'spacy'"):
         bubs.tokenize("text", "spacy")
     with pytest.raises(ValueError, match="'paragraphs', 'none', but is 'words'"):
         bubs.tokenize("text", split="words")

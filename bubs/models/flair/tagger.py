@@ -34,7 +34,7 @@ def read_flair_tagger(path: Path, name: str) -> TaggerModel:
     state.ignore("loss_function.weight")
     state.refuse_unused()
     width = sum(embedding.dim for embedding in embeddings)
-    return TaggerModel(name, embeddings, Head.from_arrays(tags, width, arrays))
+    return TaggerModel(name, embeddings, Head.from_arrays(tags, width, arrays), "segtok")
 
 
 def _recurrent(settings: dict[str, Any], state: StateDict) -> dict[str, Array]:
