@@ -3,9 +3,13 @@
 import json
 import re
 import runpy
+import socket
 import subprocess
 import sys
-from urllib import request
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import keras
 import pytest
@@ -49,21 +53,47 @@ assert not any(found["tags"][1].numpy()), "Padding has a tag."
     ]
 
 
-def test_the_service():
+@pytest.fixture(scope="module")
+def service():
+    """Start the service, and return a function that opens a connection to it."""
     command = [sys.executable, ROOT / "examples/service.py", "bubs-ner", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
-            address = server.stdout.readline().split()[-1]
-            opener = request.build_opener(request.ProxyHandler({}))
-            spans = json.load(opener.open(address, "Zoë Reed went to Paris.".encode()))
-            assert [(span["text"], span["label"]) for span in spans] == [
-                ("Zoë Reed", "PER"),
-                ("Paris", "LOC"),
-            ]
-            with pytest.raises(OSError, match="400: Send UTF-8"):
-                opener.open(address, b"\xff")
+            port = int(server.stdout.readline().split(b":")[-1])
+            yield lambda: closing(HTTPConnection("127.0.0.1", port, timeout=60))
         finally:
             server.kill()
+
+
+def test_the_service_answers_simultaneous_requests(service):
+    together = threading.Barrier(200)
+
+    def ask(number):
+        together.wait()
+        with service() as connection:
+            connection.request("POST", "/", (" " * number + "Zoë Reed went to Paris.").encode())
+            spans = json.load(connection.getresponse())
+        return [(span["text"], span["label"], span["start"] - number) for span in spans]
+
+    with ThreadPoolExecutor(200) as pool:
+        answers = list(pool.map(ask, range(200)))
+    assert answers == [[("Zoë Reed", "PER", 0), ("Paris", "LOC", 17)]] * 200
+
+
+@pytest.mark.parametrize(
+    ("body", "length", "status"),
+    [
+        (b"\xff", "1", 400),
+        (b"Anna went to Par", "19", 400),
+        (b"", "-1", 411),
+        (b"", "1000001", 413),
+    ],
+)
+def test_the_service_refuses_a_bad_body(service, body, length, status):
+    with service() as connection:
+        connection.request("POST", "/", body, {"Content-Length": length})
+        connection.sock.shutdown(socket.SHUT_WR)
+        assert connection.getresponse().status == status
 
 
 def test_a_text_classifier(example, pair_file):
