@@ -19,3 +19,15 @@ def advance(
 def multiply(
     variant: int, left: Array, right: Array, sums: Array, first: int, stop: int, type: int = 0, /
 ) -> None: ...
+def pack_right(variant: int, type: int, right: Array, /) -> object: ...
+def multiply_packed(left: Array, right: object, sums: Array, first: int, stop: int, /) -> None: ...
+def viterbi(
+    lengths: Array,
+    start: Array,
+    pairs: Array,
+    end: Array,
+    scores: Array,
+    best: Array,
+    path: Array,
+    /,
+) -> None: ...

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from bubs.arrays import Floats, Integers
+from bubs.engine.kernels import REFERENCE, chosen_variant, native_viterbi
 from bubs.engine.schedule import walk
 from bubs.models.tagger import Transitions
 
@@ -18,6 +19,8 @@ _LEAST_POTENTIAL = 1e-300  # Keeps a sum above zero where the scores allow no pa
 
 def viterbi(scores: Floats, lengths: Sequence[int], crf: Transitions) -> tuple[Integers, Floats]:
     """Return the best path, and for each token and tag the best score of a path that ends there."""
+    if chosen_variant() != REFERENCE:
+        return native_viterbi(scores, lengths, crf)
     by_step = _later_tokens(lengths, 1 + _PAIR_SCORES // crf.pairs.size)
     best, arriving = scores + crf.start, np.ascontiguousarray(crf.pairs.T)
     # With the tag before as the first axis, the maximum runs over long rows.

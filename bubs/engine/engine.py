@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 from threading import Event
 from typing import TypeAlias
 
@@ -40,7 +41,7 @@ class Engine:
         """Hand every vector asked for to `sink`, in no order and perhaps from several threads."""
         workers, team = self._share_threads(sum(map(len, rows_by_part)))
 
-        def work(part: int, batch: Integers, firsts: Integers, cancelled: Event) -> None:
+        def work(part: int, batch: list[int], firsts: list[int], cancelled: Event) -> None:
             codes, positions = zip(*(rows_by_part[part][row] for row in batch), strict=True)
             places = np.concatenate([np.arange(firsts[row], firsts[row + 1]) for row in batch])
             plan = make_plan(codes, positions)
@@ -49,13 +50,16 @@ class Engine:
 
         jobs = []
         for part, rows in enumerate(rows_by_part):
-            firsts = np.cumsum([0, *(len(positions) for _, positions in rows)])
-            wanted = np.flatnonzero(np.diff(firsts))
-            if len(wanted):
-                shares = -(-workers // len(rows_by_part))
-                shares = min(shares, -(-len(wanted) // _MIN_ROWS_PER_BATCH))
-                batches = split_by_length([len(rows[row][0]) for row in wanted.tolist()], shares)
-                jobs += [partial(work, part, wanted[batch], firsts) for batch in batches]
+            counts = [len(positions) for _, positions in rows]
+            firsts = list(accumulate(counts, initial=0))
+            wanted = [row for row, count in enumerate(counts) if count]
+            if not wanted:
+                continue
+            shares = -(-workers // len(rows_by_part))
+            shares = min(shares, -(-len(wanted) // _MIN_ROWS_PER_BATCH))
+            for indices in split_by_length([len(rows[row][0]) for row in wanted], shares):
+                batch = [wanted[index] for index in indices.tolist()]
+                jobs.append(partial(work, part, batch, firsts))
         run_jobs(jobs, workers)
 
     def _share_threads(self, rows: int) -> tuple[int, int]:

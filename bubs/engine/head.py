@@ -8,10 +8,11 @@ import numpy as np
 from bubs.arrays import Floats, Integers
 from bubs.chunks import chunked, split_rows
 from bubs.engine.crf import Lattice, viterbi
-from bubs.engine.kernels import is_native, make_kernel, multiply
+from bubs.engine.kernels import is_native, make_kernel, make_linear, multiply
+from bubs.engine.reference import Steps
 from bubs.engine.schedule import walk
 from bubs.engine.threads import map_on_threads
-from bubs.models.parts import Linear
+from bubs.models.parts import Linear, Recurrent
 from bubs.models.tagger import Head
 
 _TOKENS_PER_THREAD = 256
@@ -28,18 +29,20 @@ class HeadRunner:
     """
 
     def __init__(self, head: Head, threads: int = 1, compute_type: str = "float32") -> None:
-        self._head, self._threads = folded(head), threads
-        is_exact = compute_type == "float32" or not is_native(
-            ["lstm", *(side.cell for pair in head.layers for side in pair)]
-        )
-        self._type = "float32" if is_exact else "int16"
-        self._kernels = [
-            [make_kernel(side, self._type) for side in pair] for pair in self._head.layers
-        ]
+        head = folded(head)
+        self._crf, self._threads = head.crf, threads
+        cells = ["lstm", *(layer.cell for pair in head.layers for layer in pair)]
+        is_exact = compute_type == "float32" or not is_native(cells)
+        wide_type = "float32" if is_exact else "int16"
+        self._reprojection = head.reprojection and make_linear(head.reprojection, wide_type)
+        self._layers = [[_Direction(layer, wide_type) for layer in pair] for pair in head.layers]
+        self._output = make_linear(head.scores, "float32")
 
     def scores(self, vectors: Floats, lengths: Sequence[int]) -> Floats:
         """Return each token's score for each tag, before the CRF."""
-        pieces = _cut(vectors, lengths, _TOKENS_PER_PIECE) or [(vectors, [])]
+        if len(vectors) <= _TOKENS_PER_PIECE:
+            return self._scores(vectors, lengths)
+        pieces = _cut(vectors, lengths, _TOKENS_PER_PIECE)
         return np.concatenate([self._scores(*piece) for piece in pieces])
 
     def predict(self, vectors: Floats, lengths: Sequence[int]) -> tuple[Integers, Floats]:
@@ -53,27 +56,36 @@ class HeadRunner:
 
     def probabilities(self, vectors: Floats, lengths: Sequence[int]) -> Floats:
         """Return each tag's probability for each token, over all paths of its sentence."""
-        return Lattice(self.scores(vectors, lengths), lengths, self._head.crf).marginals
+        return Lattice(self.scores(vectors, lengths), lengths, self._crf).marginals
 
     def _scores(self, vectors: Floats, lengths: Sequence[int]) -> Floats:
-        head = self._head
-        values = _apply(head.reprojection, vectors, self._type) if head.reprojection else vectors
-        walks = [walk(lengths, is_forward) for is_forward in (True, False)]
-        for pair, kernels in zip(head.layers, self._kernels, strict=True):
-            sides = []
-            for layer, kernel, (steps, rows) in zip(pair, kernels, walks, strict=True):
-                hidden, cell = np.zeros((2, 1 + len(vectors), layer.units), np.float32)
-                kernel.advance(steps, _apply(layer.input, values, self._type), hidden, cell)
-                sides.append(hidden[rows])
-            values = np.hstack(sides)
-        return _apply(head.scores, values, "float32")
+        values = self._reprojection(vectors) if self._reprojection else vectors
+        walks = walk(lengths, True), walk(lengths, False)
+        for forward, backward in self._layers:
+            values = np.concatenate([forward(values, *walks[0]), backward(values, *walks[1])], 1)
+        return self._output(values)
 
     def _predict(self, vectors: Floats, lengths: Sequence[int]) -> tuple[Integers, Floats]:
         scores = self.scores(vectors, lengths)
-        tags = scores.argmax(1)
-        if self._head.crf:
-            tags, scores = viterbi(scores, lengths, self._head.crf)
+        if self._crf:
+            tags, scores = viterbi(scores, lengths, self._crf)
+        else:
+            tags = scores.argmax(1)
         return tags, 1 / np.exp(scores - scores.max(1, keepdims=True)).sum(1)
+
+
+class _Direction:
+    """One recurrent layer of a head, ready to run."""
+
+    def __init__(self, layer: Recurrent, compute_type: str) -> None:
+        self._units = layer.units
+        self._input = make_linear(layer.input, compute_type)
+        self._kernel = make_kernel(layer, compute_type)
+
+    def __call__(self, inputs: Floats, steps: Steps, rows: Integers) -> Floats:
+        hidden, cell = np.zeros((2, 1 + len(inputs), self._units), np.float32)
+        self._kernel.advance(steps, self._input(inputs), hidden, cell)
+        return hidden[rows]
 
 
 def folded(head: Head) -> Head:
@@ -83,7 +95,7 @@ def folded(head: Head) -> Head:
     outputs = sum(len(each.bias) for each in nexts)
     if not first or len(first.kernel) * outputs >= first.kernel.size + len(first.bias) * outputs:
         return head
-    merged = [Linear(multiply(first.kernel, each.kernel, 1), each(first.bias)) for each in nexts]
+    merged = [_composed(first, second) for second in nexts]
     if not head.layers:
         return replace(head, reprojection=None, scores=merged[0])
     forward, backward = (
@@ -98,5 +110,6 @@ def _cut(vectors: Floats, lengths: Sequence[int], tokens: int) -> list[tuple[Flo
     return list(zip(split_rows(vectors, map(sum, shares)), shares, strict=True))
 
 
-def _apply(linear: Linear, inputs: Floats, compute_type: str) -> Floats:
-    return multiply(inputs, linear.kernel, 1, linear.bias, compute_type)
+def _composed(first: Linear, second: Linear) -> Linear:
+    bias = multiply(first.bias[None], second.kernel, 1, second.bias)[0]
+    return Linear(multiply(first.kernel, second.kernel, 1), bias)

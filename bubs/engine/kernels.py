@@ -1,18 +1,19 @@
 """Chooses what runs a recurrent layer: a native kernel, or the NumPy reference."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 
-from bubs.arrays import Floats
+from bubs.arrays import Floats, Integers
 from bubs.engine.reference import ReferenceKernel, Steps
 from bubs.engine.threads import map_on_threads
 from bubs.errors import require_one_of, warn
-from bubs.models.parts import Recurrent
+from bubs.models.parts import Linear, Recurrent
+from bubs.models.tagger import Transitions
 
 try:
     from bubs.engine import _native
@@ -89,9 +90,42 @@ def multiply(
     return sums
 
 
+def native_viterbi(
+    scores: Floats, lengths: Sequence[int], crf: Transitions
+) -> tuple[Integers, Floats]:
+    """Return what `crf.viterbi` does."""
+    arrays = [
+        np.ascontiguousarray(array, np.float32) for array in (crf.start, crf.pairs, crf.end, scores)
+    ]
+    start, pairs, end, scores = arrays
+    path, best = np.empty(len(scores), np.int64), np.empty_like(scores)
+    _native.viterbi(np.array(lengths, np.int64), start, pairs, end, scores, best, path)
+    return path, best
+
+
 @cache
 def _warn_once() -> None:
     warn(f"{_NO_KERNELS}, so it runs on NumPy: the same numbers, more slowly.")
+
+
+def make_linear(linear: Linear, compute_type: str) -> "Linear | NativeLinear":
+    """Prepare a linear layer that will be called many times."""
+    return linear if chosen_variant() == REFERENCE else NativeLinear(linear, compute_type)
+
+
+class NativeLinear:
+    """Gives the numbers of `multiply`, without rounding and packing the kernel in every call."""
+
+    def __init__(self, linear: Linear, compute_type: str) -> None:
+        variant = _NATIVE_VARIANTS.index(chosen_variant())
+        self._kernel = _native.pack_right(variant, COMPUTE_TYPES.index(compute_type), linear.kernel)
+        self._bias = linear.bias
+
+    def __call__(self, inputs: Floats) -> Floats:
+        sums = np.empty((len(inputs), len(self._bias)), np.float32)
+        sums[:] = self._bias
+        _native.multiply_packed(inputs, self._kernel, sums, 0, len(sums))
+        return sums
 
 
 class NativeKernel:
@@ -117,9 +151,10 @@ class NativeKernel:
         threads: int = 1,
         *slopes: Floats,
     ) -> None:
+        starts = np.ascontiguousarray(steps.starts, np.int64)
+        parents = np.ascontiguousarray(steps.parents, np.int64)
+        addend_rows = np.ascontiguousarray(steps.addend_rows, np.int64)
         team = min(threads, self.largest_team)
-        indices = steps.starts, steps.parents, steps.addend_rows
-        starts, parents, addend_rows = (np.ascontiguousarray(each, np.int64) for each in indices)
         _native.advance(
             self._matrix, starts, parents, addend_rows, addends, hidden, cell, team, *slopes
         )

@@ -6,13 +6,13 @@ from threading import Event
 import numpy as np
 
 from bubs.arrays import Floats, Integers
-from bubs.engine.kernels import make_kernel
+from bubs.engine.kernels import make_kernel, multiply
 from bubs.engine.reference import Steps
 from bubs.engine.schedule import Plan
-from bubs.models.parts import CharacterModel
+from bubs.models.parts import CharacterModel, Linear
 
 # A window bounds both the memory for states and the wait for Ctrl-C.
-_WINDOW_NODES = 1024
+_WINDOW_NODES = 512
 # The table is filled in blocks that never vary, so that its rounding does not depend on the text.
 _TABLE_BLOCK = 128
 
@@ -37,44 +37,52 @@ class Runner:
         blocks = codes // _TABLE_BLOCK
         for block in set(blocks[~self._is_filled[blocks]].tolist()):
             rows = slice(block * _TABLE_BLOCK, (block + 1) * _TABLE_BLOCK)
-            self._table[rows] = self._inputs[0](self._embedding[rows])
+            self._table[rows] = _apply(self._inputs[0], self._embedding[rows], 1)
             self._is_filled[block] = True
 
     def run(self, plan: Plan, threads: int, cancelled: Event) -> Iterator[tuple[Integers, Floats]]:
         """Yield, window by window, indices into `plan.reads` and the vectors read there."""
         self._fill_table(plan.codes)
-        read_order = np.argsort(plan.reads)
+        read_order = plan.reads.argsort()
         read_nodes = plan.reads[read_order]
-        widest = int(np.diff(plan.step_starts).max(initial=0))
-        capacity = 1 + widest + min(len(plan.codes), max(widest, _WINDOW_NODES))
-        # Each layer's hidden and cell states: a row of zeros, the previous step, then the window.
+        windows = list(plan.windows(_WINDOW_NODES))
+        room = max((int(starts[-1] - starts[0]) for starts in windows), default=0)
+        # Each layer's hidden and cell states: a row of zeros, and then two places that the windows
+        # take in turn, so that each finds its parents where the last one left them.
+        capacity = 1 + room * min(len(windows), 2)
         states = [np.empty((2, capacity, units), np.float32) for units in self._units]
         for state in states:
             state[:, 0] = 0
-        carried = 0
-        for starts in plan.windows(_WINDOW_NODES):
+        shift = 1  # From a node's number to its row. The parent -1 is the row of zeros.
+        for index, starts in enumerate(windows):
             if cancelled.is_set():
                 return
-            first, stop = starts[0], starts[-1]
-            shift = 1 + carried - first  # From a node's number to its row.
-            rows = slice(first + shift, stop + shift)
-            parents = plan.parents[first:stop]
-            parents = np.where(parents < 0, 0, parents + shift)
-            addends, addend_rows = self._table, plan.codes[first:stop]
-            for index, kernel in enumerate(self._kernels):
-                if index:
-                    addends = self._inputs[index](states[index - 1][0, rows])
-                    addend_rows = np.arange(stop - first)
-                steps, (hidden, cell) = Steps(starts + shift, parents, addend_rows), states[index]
-                kernel.advance(steps, addends, hidden, cell, threads)
+            first, second, stop = int(starts[0]), int(starts[1]), int(starts[-1])
+            last_shift, shift = shift, 1 + index % 2 * room - first
+            parents = plan.parents[first:stop] + shift
+            parents[: second - first] += last_shift - shift
+            self._advance(Steps(starts + shift, parents, plan.codes[first:stop]), states, threads)
 
-            low, high = np.searchsorted(read_nodes, [first, stop])
+            low, high = read_nodes.searchsorted((first, stop)).tolist()
             # Many equal rows can read one node, so the reads are bounded apart from the nodes.
             for start in range(low, high, _WINDOW_NODES):
                 reads = slice(start, min(high, start + _WINDOW_NODES))
-                vectors = states[-1][0, read_nodes[reads] + shift]
-                yield read_order[reads], self._projection(vectors) if self._projection else vectors
+                vectors = states[-1][0].take(read_nodes[reads] + shift, 0)
+                if self._projection:
+                    vectors = _apply(self._projection, vectors, threads)
+                yield read_order[reads], vectors
 
-            carried = stop - starts[-2]
-            for state in states:
-                state[:, 1 : 1 + carried] = state[:, rows.stop - carried : rows.stop]
+    def _advance(self, steps: Steps, states: list[Floats], threads: int) -> None:
+        """Take all layers through one window."""
+        addends = self._table
+        for index, kernel in enumerate(self._kernels):
+            if index:
+                below = states[index - 1][0, steps.starts[0] : steps.starts[-1]]
+                addends = _apply(self._inputs[index], below, threads)
+                steps = Steps(steps.starts, steps.parents, np.arange(len(below)))
+            kernel.advance(steps, addends, states[index][0], states[index][1], threads)
+
+
+def _apply(linear: Linear, inputs: Floats, threads: int) -> Floats:
+    # Not NumPy's product: its threads spin on afterwards, and a fork in the middle of it hangs.
+    return multiply(inputs, linear.kernel, threads, linear.bias)

@@ -28,10 +28,10 @@ class Plan:
 
     def windows(self, max_nodes: int) -> Iterator[Integers]:
         """Cut `step_starts` into runs of whole steps, of about `max_nodes` nodes each."""
-        first = 0
-        while first < len(self.step_starts) - 1:
+        first, steps = 0, len(self.step_starts) - 1
+        while first < steps:
             limit = self.step_starts[first] + max_nodes
-            last = max(first + 1, int(np.searchsorted(self.step_starts, limit, "right")) - 1)
+            last = max(first + 1, int(self.step_starts.searchsorted(limit, "right")) - 1)
             yield self.step_starts[first : last + 1]
             first = last
 
@@ -39,6 +39,9 @@ class Plan:
 def make_plan(rows: Sequence[Integers], positions: Sequence[Integers]) -> Plan:
     """Plan rows of codes, each with the positions at which its state is wanted."""
     count = len(rows)
+    if count == 1:  # The tree is a chain. A service's usual call should not pay for the sorting.
+        nodes = np.arange(len(rows[0]) + 1)
+        return Plan(rows[0], nodes[:-1] - 1, nodes, positions[0].astype(np.int64))
     order = sorted(range(count), key=lambda row: rows[row].tobytes())
     ranked = [rows[row] for row in order]
     shared = [0, *(_common_length(*pair) for pair in pairwise(ranked))]
@@ -65,6 +68,9 @@ def make_plan(rows: Sequence[Integers], positions: Sequence[Integers]) -> Plan:
 def walk(lengths: Sequence[int], is_forward: bool) -> tuple[Steps, Integers]:
     """Plan sequences that share nothing. Return also each item's row; row 0 is the zero state."""
     tokens = np.arange(sum(lengths))
+    if len(lengths) == 1:
+        order = tokens if is_forward else tokens[::-1]
+        return Steps(np.arange(1, len(tokens) + 2), tokens, order), order + 1
     ends = np.repeat(np.cumsum(lengths, dtype=int), lengths)
     depths = tokens - ends + np.repeat(lengths, lengths) if is_forward else ends - 1 - tokens
     order = np.argsort(depths, kind="stable")
@@ -76,6 +82,8 @@ def walk(lengths: Sequence[int], is_forward: bool) -> tuple[Steps, Integers]:
 
 def split_by_length(lengths: Sequence[int], shares: int) -> list[Integers]:
     """Group rows of like length into batches, as at least `shares` about equal loads of work."""
+    if shares == 1 and len(lengths) <= MAX_ROWS:
+        return [np.arange(len(lengths))]
     order = np.argsort(lengths, kind="stable")[::-1]
     work = np.cumsum(np.take(lengths, order))
     cuts = np.searchsorted(work, work[-1] * np.arange(1, shares) / shares) + 1
@@ -89,5 +97,5 @@ def split_by_length(lengths: Sequence[int], shares: int) -> list[Integers]:
 
 def _common_length(first: Integers, second: Integers) -> int:
     length = min(len(first), len(second))
-    differences = np.flatnonzero(first[:length] != second[:length])
+    differences = (first[:length] != second[:length]).nonzero()[0]
     return int(differences[0]) if len(differences) else length

@@ -10,11 +10,13 @@ import pytest
 
 import bubs
 from bubs.engine import _native, reference
+from bubs.engine.crf import viterbi
 from bubs.engine.gradients import RecurrentPass
-from bubs.engine.kernels import COMPUTE_TYPES, multiply
+from bubs.engine.kernels import COMPUTE_TYPES, make_linear, multiply
 from bubs.engine.verification import agreement, reference_vectors
 from bubs.models.parts import Linear, Recurrent
 from bubs.models.records import LanguageModel
+from bubs.models.tagger import Transitions
 from bubs.text.codes import Alphabet
 from bubs.text.sample import sample_sentences
 from tests.support import PAIR, ROOT, assert_close, random_pair, random_part, run_python
@@ -75,7 +77,7 @@ def test_integer_sums_never_overflow(variant, compute_type, sign):
 
 @pytest.mark.parametrize(
     "change",
-    [{0: [1, 9]}, {0: [2, 1]}, {0: []}, {1: [1]}, {1: [-1]}, {2: [1]}, {2: [0, 0]}],
+    [{0: [1, 9]}, {0: [2, 1]}, {0: []}, {1: [1]}, {1: [2]}, {1: [-1]}, {2: [1]}, {2: [0, 0]}],
     ids=str,
 )
 def test_the_entry_point_checks_every_index(change):
@@ -188,6 +190,37 @@ def test_products_in_int16_are_close_whatever_the_other_rows(variant, shape):
     found = multiply(left, right, 2, 1, "int16")
     assert_close(found, left @ right + 1, 0.06)
     assert (found[-1:] == multiply(left[-1:], right, 1, 1, "int16")).all()
+
+
+@pytest.mark.parametrize("compute_type", COMPUTE_TYPES)
+@pytest.mark.parametrize("shape", [(1, 1, 1), (0, 3, 2), (3, 0, 2), (7, 256, 64), (400, 530, 71)])
+def test_a_packed_linear_layer_gives_the_numbers_of_a_product(variant, compute_type, shape):
+    rng = np.random.default_rng(0)
+    left, right, bias = (
+        rng.normal(size=size).astype(np.float32) for size in (shape[:2], shape[1:], shape[2])
+    )
+    linear = make_linear(Linear(right, bias), compute_type)
+    assert np.array_equal(linear(left), multiply(left, right, 2, bias, compute_type))
+    with pytest.raises(ValueError, match="sizes"):
+        linear(np.zeros((2, 999), np.float32))
+
+
+@pytest.mark.parametrize("tags", [1, 3, 37])
+def test_the_native_viterbi_gives_numpys_paths_and_scores(monkeypatch, tags):
+    rng, lengths = np.random.default_rng(0), [4, 0, 1, 30, 2, 0]
+    # Few different scores, so that there are ties to break.
+    start, pairs, end, scores = (
+        rng.choice([0, 0.1, 1, 2, -1e4], size).astype(np.float32)
+        for size in (tags, (tags, tags), tags, (sum(lengths), tags))
+    )
+    crf = Transitions(start, pairs, end)
+    for wrong in ([4], [38], [-1, 38]):
+        with pytest.raises(ValueError, match="lengths"):
+            viterbi(scores, wrong, crf)
+    path, best = viterbi(scores, lengths, crf)
+    monkeypatch.setenv("BUBS_KERNEL", "numpy")
+    expected_path, expected_best = viterbi(scores, lengths, crf)
+    assert np.array_equal(path, expected_path) and np.array_equal(best, expected_best)
 
 
 @pytest.mark.parametrize("units", [1, 7, 33, 70])

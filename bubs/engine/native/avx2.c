@@ -25,37 +25,66 @@ INLINE ints dot16(ints sum, ints state, ints weights) {
     return sum;
 }
 
-INLINE __m256i pairs(__m256i state, ints weights) {
-    return _mm256_maddubs_epi16(state, (__m256i)weights);
+/* The three instructions of an int8 product, volatile so that they keep the order given. */
+INLINE __m256i multiply_pairs(ints state, ints weights) {
+    __m256i products;
+    __asm__ volatile("vpmaddubsw %2, %1, %0" : "=x"(products) : "x"(state), "x"(weights));
+    return products;
 }
 
-/* Widening each product to 32 bits would make int8 no faster than int16. So four words are added
+INLINE __m256i add_narrow(__m256i narrow, __m256i products) {
+    __asm__ volatile("vpaddw %1, %0, %0" : "+x"(narrow) : "x"(products));
+    return narrow;
+}
+
+INLINE __m256i add_widened(__m256i wide, __m256i narrow) {
+    /* In memory, since no register is left for it. */
+    static const int16_t ones[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    __asm__ volatile("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0"
+                     : "+x"(wide), "+x"(narrow)
+                     : "m"(ones));
+    return wide;
+}
+
+/* Sums a pair of gates for up to three rows of a tile, from row `top` on.
+ *
+ * Widening each product to 32 bits would make int8 no faster than int16. So four words are added
  * in 16 bits first, and pack.c scales the weights so that this cannot overflow. */
-INLINE void product8(int rows, const word *states, const ints *panel, size_t words,
-                     ints sums[][4]) {
-    const __m256i ones = _mm256_set1_epi16(1);
-    memset(sums, 0, (size_t)rows * sizeof *sums);
-    for (int gate = 0; gate < 4; gate += 2) {
-        const ints *weights = panel + gate * words;
-        for (size_t index = 0; index < words; index += 4, weights += 8) {
-            ints loaded[8];
-            UNROLLED for (int at = 0; at < 8; at++) {
-                loaded[at] = weights[at];
-                if (at % 2 == 0) __builtin_prefetch((const char *)(weights + at) + 1024);
-            }
+INLINE void narrow_product(int top, int rows, int first_gate, const word *states, const ints *panel,
+                           size_t words, ints sums[][4]) {
+    __m256i wide[3][2], narrow[3][2];
+    UNROLLED for (int row = 0; row < rows; row++)
+        wide[row][0] = wide[row][1] = _mm256_setzero_si256();
+    const ints *weights = panel + first_gate * words;
+    for (const word *end = states + words * TILE_ROWS; states < end; states += 4 * TILE_ROWS) {
+        UNROLLED for (int at = 0; at < 4; at++) {
+            ints loaded[2] = {weights[2 * at], weights[2 * at + 1]};
+            if (top == 0) __builtin_prefetch((const char *)(weights + 2 * at) + 2048);
             UNROLLED for (int row = 0; row < rows; row++) {
-                __m256i narrow[2] = {{0}, {0}};
-                UNROLLED for (int at = 0; at < 4; at++) {
-                    __m256i state = _mm256_set1_epi32(states[(index + at) * TILE_ROWS + row]);
-                    narrow[0] = _mm256_add_epi16(narrow[0], pairs(state, loaded[2 * at]));
-                    narrow[1] = _mm256_add_epi16(narrow[1], pairs(state, loaded[2 * at + 1]));
-                    /* Keeps the compiler from regrouping the sums, which spills weights. */
-                    __asm__ volatile("" : "+x"(narrow[0]), "+x"(narrow[1]));
+                ints state = states[at * TILE_ROWS + top + row] - (ints){0};
+                UNROLLED for (int gate = 0; gate < 2; gate++) {
+                    __m256i products = multiply_pairs(state, loaded[gate]);
+                    narrow[row][gate] = at ? add_narrow(narrow[row][gate], products) : products;
                 }
-                sums[row][gate] += (ints)_mm256_madd_epi16(narrow[0], ones);
-                sums[row][gate + 1] += (ints)_mm256_madd_epi16(narrow[1], ones);
             }
         }
+        weights += 8;
+        UNROLLED for (int row = 0; row < rows; row++)
+            UNROLLED for (int gate = 0; gate < 2; gate++)
+                wide[row][gate] = add_widened(wide[row][gate], narrow[row][gate]);
+    }
+    UNROLLED for (int row = 0; row < rows; row++)
+        UNROLLED for (int gate = 0; gate < 2; gate++)
+            sums[top + row][first_gate + gate] = (ints)wide[row][gate];
+}
+
+/* The sums of both widths fit in the registers for half a tile. */
+INLINE void product8(int rows, const word *states, const ints *panel, size_t words,
+                     ints sums[][4]) {
+    int upper = rows > 3 ? (rows + 1) / 2 : rows;
+    for (int gate = 0; gate < 4; gate += 2) {
+        narrow_product(0, upper, gate, states, panel, words, sums);
+        if (upper < rows) narrow_product(upper, rows - upper, gate, states, panel, words, sums);
     }
 }
 

@@ -12,6 +12,7 @@
 
 #define BUBS_MAX_TILES 32
 #define BUBS_MAX_TILE_ROWS 6
+#define BUBS_MAX_GROUP 8 /* Panels. */
 #define BUBS_MAX_UNITS 16384
 #define BUBS_ALIGNMENT 64
 
@@ -72,6 +73,7 @@ typedef struct {
     const float *left, *right;
     size_t left_strides[2], right_strides[2];
     float *sums;
+    void *packed_right; /* From `pack_right`, in place of `right`, or NULL. */
 } bubs_product;
 
 typedef struct {
@@ -82,10 +84,13 @@ typedef struct {
     int int8_sums_in_16_bits;
     /* Fills a block with the states that its rows start from. */
     void (*prepare)(const bubs_matrix *, const bubs_steps *, bubs_block *);
-    /* Writes the new states of a prepared block's rows, for the units of one panel. */
-    void (*compute)(const bubs_matrix *, const bubs_steps *, const bubs_block *, size_t panel);
+    /* Writes the new states of a prepared block's rows, for the units of a group of panels. */
+    void (*compute)(const bubs_matrix *, const bubs_steps *, const bubs_block *, size_t first_panel,
+                    size_t panels);
     /* Returns 0, or -1 when memory ran out. */
     int (*multiply)(const bubs_product *);
+    /* Prepares a right operand for many products. Returns memory to free, or NULL if it ran out. */
+    void *(*pack_right)(const bubs_product *);
 } bubs_variant;
 
 /* Runs steps on up to `threads` threads, with the same result for any number. Returns 0, or -1
@@ -101,7 +106,20 @@ int bubs_pack(bubs_matrix *matrix, const bubs_variant *variant, bubs_type type, 
               const float *kernel, int is_transposed);
 void bubs_release(bubs_matrix *matrix);
 
+/* A CRF's scores for a first tag, for [tag before][tag], and for a last tag. */
+typedef struct {
+    size_t tags;
+    const float *start, *pairs, *end;
+} bubs_crf;
+
+/* Finds one sentence's best `path`. `scores` is [token][tag], and `best` likewise gets the best
+ * score of a path that ends there. */
+void bubs_viterbi(const bubs_crf *crf, size_t tokens, const float *scores, float *best,
+                  int64_t *path);
+
 void *bubs_allocate(size_t bytes);
+
+static inline size_t bubs_smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 /* The width of the rows that a matrix multiplies. */
 static inline size_t bubs_inputs(const bubs_matrix *matrix) {

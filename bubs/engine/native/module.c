@@ -7,6 +7,7 @@
 #include "kernel.h"
 
 #define CAPSULE "bubs.engine._native.matrix"
+#define OPERAND_CAPSULE "bubs.engine._native.operand"
 
 typedef struct {
     const bubs_variant *variant;
@@ -98,10 +99,13 @@ static PyObject *advance_checked(const packed *self, Py_buffer *buffers, Py_ssiz
     for (Py_ssize_t step = 0; step < count; step++) {
         int64_t start = steps.starts[step], stop = steps.starts[step + 1];
         if (stop < start || stop > last) return refuse("the steps must rise");
-        for (int64_t entry = start - first; entry < stop - first; entry++)
-            if (steps.parents[entry] < 0 || steps.parents[entry] >= start ||
-                steps.addend_rows[entry] < 0 || steps.addend_rows[entry] >= addends)
+        for (int64_t entry = start - first; entry < stop - first; entry++) {
+            int64_t parent = steps.parents[entry], addend_row = steps.addend_rows[entry];
+            int is_yet_to_be_written = parent >= start && parent < last;
+            if (parent < 0 || parent >= states || is_yet_to_be_written || addend_row < 0 ||
+                addend_row >= addends)
                 return refuse("a parent or an addend row is out of range");
+        }
     }
     PyThreadState *thread = PyEval_SaveThread();
     int failed = bubs_advance(self->variant, &self->matrix, &steps, (size_t)threads);
@@ -123,41 +127,154 @@ static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
-enum { LEFT, RIGHT, SUMS, OPERANDS };
+/* A product of which only the type and the right operand are known. */
+typedef struct {
+    const bubs_variant *variant;
+    bubs_product product;
+} operand;
 
-static PyObject *multiply_checked(const bubs_variant *variant, int type, Py_buffer *views,
-                                  Py_ssize_t first, Py_ssize_t stop) {
-    if (type < 0 || type >= BUBS_TYPES) return refuse("there is no such type");
-    for (const Py_buffer *view = views; view < views + OPERANDS; view++)
-        if (view->ndim != 2 || strcmp(view->format, "f") || (uintptr_t)view->buf % 4 ||
-            (view->strides[0] | view->strides[1]) < 0 || (view->strides[0] | view->strides[1]) % 4)
-            return refuse("a product takes float32 matrices with rising strides");
-    const Py_buffer *left = &views[LEFT], *right = &views[RIGHT], *sums = &views[SUMS];
-    if (!variant || left->shape[1] != right->shape[0] || sums->shape[0] != left->shape[0] ||
-        sums->shape[1] != right->shape[1] || first < 0 || stop > sums->shape[0] || stop < first)
+/* Fills a view that the caller must release. Returns whether it is of a usable matrix. */
+static int view_matrix(PyObject *array, Py_buffer *view, int flags) {
+    if (PyObject_GetBuffer(array, view, flags)) return 0;
+    if (view->ndim == 2 && !strcmp(view->format, "f") && (uintptr_t)view->buf % 4 == 0) {
+        Py_ssize_t strides = view->strides[0] | view->strides[1];
+        if (strides >= 0 && strides % 4 == 0) return 1;
+    }
+    refuse("a product takes float32 matrices with rising strides");
+    return 0;
+}
+
+/* Likewise, and describes the matrix as a right operand. */
+static int view_operand(Py_ssize_t variant, int type, PyObject *array, Py_buffer *view,
+                        operand *right) {
+    if (!bubs_variant_at((size_t)variant) || type < 0 || type >= BUBS_TYPES) {
+        refuse("no such variant or type");
+        return 0;
+    }
+    if (!view_matrix(array, view, PyBUF_RECORDS_RO)) return 0;
+    right->variant = bubs_variant_at((size_t)variant);
+    right->product = (bubs_product){.type = type,
+                                    .depth = view->shape[0],
+                                    .columns = view->shape[1],
+                                    .right = view->buf,
+                                    .right_strides = {view->strides[0] / 4, view->strides[1] / 4}};
+    return 1;
+}
+
+static PyObject *multiply_checked(const operand *right, const Py_buffer *left,
+                                  const Py_buffer *sums, Py_ssize_t first, Py_ssize_t stop) {
+    bubs_product product = right->product;
+    if ((size_t)left->shape[1] != product.depth || (size_t)sums->shape[1] != product.columns ||
+        sums->shape[0] != left->shape[0] || first < 0 || stop > sums->shape[0] || stop < first)
         return refuse("the arrays' sizes do not fit each other");
-    bubs_product product = {type, first, stop, left->shape[1], right->shape[1], left->buf,
-                            right->buf,
-                            {left->strides[0] / 4, left->strides[1] / 4},
-                            {right->strides[0] / 4, right->strides[1] / 4}, sums->buf};
+    product.first_row = first;
+    product.stop_row = stop;
+    product.left = left->buf;
+    product.left_strides[0] = left->strides[0] / 4;
+    product.left_strides[1] = left->strides[1] / 4;
+    product.sums = sums->buf;
     PyThreadState *thread = PyEval_SaveThread();
-    int failed = variant->multiply(&product);
+    int failed = right->variant->multiply(&product);
     PyEval_RestoreThread(thread);
     return failed ? PyErr_NoMemory() : Py_NewRef(Py_None);
+}
+
+static PyObject *multiply_by(const operand *right, PyObject *left, PyObject *sums,
+                             Py_ssize_t first, Py_ssize_t stop) {
+    Py_buffer left_view = {0}, sums_view = {0};
+    PyObject *result = NULL;
+    if (view_matrix(left, &left_view, PyBUF_RECORDS_RO) &&
+        view_matrix(sums, &sums_view, PyBUF_RECORDS | PyBUF_C_CONTIGUOUS))
+        result = multiply_checked(right, &left_view, &sums_view, first, stop);
+    PyBuffer_Release(&left_view);
+    PyBuffer_Release(&sums_view);
+    return result;
 }
 
 static PyObject *multiply(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_ssize_t variant, first, stop;
     int type = BUBS_FLOAT32;
-    PyObject *arrays[OPERANDS], *result = NULL;
-    Py_buffer views[OPERANDS] = {0};
-    if (PyArg_ParseTuple(arguments, "nOOOnn|i", &variant, &arrays[LEFT], &arrays[RIGHT],
-                         &arrays[SUMS], &first, &stop, &type) &&
-        !PyObject_GetBuffer(arrays[LEFT], &views[LEFT], PyBUF_RECORDS_RO) &&
-        !PyObject_GetBuffer(arrays[RIGHT], &views[RIGHT], PyBUF_RECORDS_RO) &&
-        !PyObject_GetBuffer(arrays[SUMS], &views[SUMS], PyBUF_RECORDS | PyBUF_C_CONTIGUOUS))
-        result = multiply_checked(bubs_variant_at((size_t)variant), type, views, first, stop);
-    for (int index = 0; index < OPERANDS; index++) PyBuffer_Release(&views[index]);
+    PyObject *left, *array, *sums, *result = NULL;
+    Py_buffer view = {0};
+    operand right;
+    if (PyArg_ParseTuple(arguments, "nOOOnn|i", &variant, &left, &array, &sums, &first, &stop,
+                         &type) &&
+        view_operand(variant, type, array, &view, &right))
+        result = multiply_by(&right, left, sums, first, stop);
+    PyBuffer_Release(&view);
+    return result;
+}
+
+static void free_operand(operand *right) {
+    free(right->product.packed_right);
+    free(right);
+}
+
+static void destroy_operand(PyObject *capsule) {
+    free_operand(PyCapsule_GetPointer(capsule, OPERAND_CAPSULE));
+}
+
+static PyObject *pack_right(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_ssize_t variant;
+    int type;
+    PyObject *array, *capsule = NULL;
+    if (!PyArg_ParseTuple(arguments, "niO", &variant, &type, &array)) return NULL;
+    operand *right = calloc(1, sizeof *right);
+    if (!right) return PyErr_NoMemory();
+    Py_buffer view = {0};
+    if (view_operand(variant, type, array, &view, right)) {
+        right->product.packed_right = right->variant->pack_right(&right->product);
+        right->product.right = NULL;
+        capsule = right->product.packed_right
+                      ? PyCapsule_New(right, OPERAND_CAPSULE, destroy_operand)
+                      : PyErr_NoMemory();
+    }
+    PyBuffer_Release(&view);
+    if (!capsule) free_operand(right);
+    return capsule;
+}
+
+static PyObject *multiply_packed(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *left, *capsule, *sums;
+    Py_ssize_t first, stop;
+    if (!PyArg_ParseTuple(arguments, "OOOnn", &left, &capsule, &sums, &first, &stop)) return NULL;
+    const operand *right = PyCapsule_GetPointer(capsule, OPERAND_CAPSULE);
+    return right ? multiply_by(right, left, sums, first, stop) : NULL;
+}
+
+enum { LENGTHS, START, PAIRS, END, SCORES, BEST, PATH, CRF_BUFFERS };
+
+static PyObject *viterbi_checked(Py_buffer *buffers) {
+    Py_ssize_t tags = rows_in(&buffers[START], 4, 1), tokens = rows_in(&buffers[PATH], 8, 1);
+    Py_ssize_t sentences = rows_in(&buffers[LENGTHS], 8, 1);
+    if (tags < 1 || tokens < 0 || sentences < 0 || rows_in(&buffers[END], 4, 1) != tags ||
+        rows_in(&buffers[PAIRS], 4, tags) != tags || rows_in(&buffers[SCORES], 4, tags) != tokens ||
+        rows_in(&buffers[BEST], 4, tags) != tokens)
+        return refuse("the arrays' sizes do not fit each other");
+    const int64_t *lengths = buffers[LENGTHS].buf;
+    Py_ssize_t checked = 0;
+    while (checked < sentences && lengths[checked] >= 0 && lengths[checked] <= tokens)
+        tokens -= lengths[checked++];
+    if (checked < sentences || tokens) return refuse("the lengths must add up to the tokens");
+    bubs_crf crf = {tags, buffers[START].buf, buffers[PAIRS].buf, buffers[END].buf};
+    float *scores = buffers[SCORES].buf, *best = buffers[BEST].buf;
+    int64_t *path = buffers[PATH].buf;
+    PyThreadState *thread = PyEval_SaveThread();
+    for (Py_ssize_t sentence = 0, first = 0; sentence < sentences; first += lengths[sentence++])
+        bubs_viterbi(&crf, lengths[sentence], scores + first * tags, best + first * tags,
+                     path + first);
+    PyEval_RestoreThread(thread);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *viterbi(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer buffers[CRF_BUFFERS];
+    if (!PyArg_ParseTuple(arguments, "y*y*y*y*y*w*w*", &buffers[LENGTHS], &buffers[START],
+                          &buffers[PAIRS], &buffers[END], &buffers[SCORES], &buffers[BEST],
+                          &buffers[PATH]))
+        return NULL;
+    PyObject *result = viterbi_checked(buffers);
+    for (int index = 0; index < CRF_BUFFERS; index++) PyBuffer_Release(&buffers[index]);
     return result;
 }
 
@@ -166,6 +283,9 @@ static PyMethodDef methods[] = {
     {"pack", pack, METH_VARARGS, "Pack a recurrent matrix for a variant and a type."},
     {"advance", advance, METH_VARARGS, "Run consecutive LSTM steps in place."},
     {"multiply", multiply, METH_VARARGS, "Add some rows of a matrix product to the sums."},
+    {"pack_right", pack_right, METH_VARARGS, "Prepare a right operand for many products."},
+    {"multiply_packed", multiply_packed, METH_VARARGS, "Multiply by what pack_right gave."},
+    {"viterbi", viterbi, METH_VARARGS, "Find a CRF's best path through each sentence."},
     {NULL, NULL, 0, NULL},
 };
 

@@ -6,26 +6,38 @@ enum { MOST_ROWS = TILES_BYTES / DEPTH };
 /* The largest int16 weight with which a slice's sums cannot overflow. */
 enum { WEIGHT_LIMIT = INT32_MAX / DEPTH / BUBS_STATE_LIMIT(BUBS_INT16) - 1 };
 
-/* Some levels of both operands, as the kernels read them. In integers, each row and each column has
- * a scale of its own in every slice, so that a few large values spoil little. */
+/* WIDTH columns of a slice of the right operand, as the kernels read them. */
+typedef struct {
+    floats scales[4];
+    ints offsets[4];
+    ints panel[4 * DEPTH];
+} strip;
+
+/* Some levels of both operands. In integers, each row and each column has a scale of its own in
+ * every slice, so that a few large values spoil little. */
 typedef struct {
     size_t level, depth, words;
     floats columns[4 * DEPTH];
-    ints panel[2 * DEPTH], offsets[4];
-    floats scales[4];
+    strip strip;
     word tiles[TILES_BYTES / 4], scratch[DEPTH];
     float rows[TILE_ROWS][DEPTH], row_steps[MOST_ROWS];
 } slice;
 
-static size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
+static void move_slice(const bubs_product *product, size_t level, slice *slice) {
+    size_t members = (size_t)1 << product->type;
+    slice->level = level;
+    slice->depth = bubs_smaller(product->depth - level, DEPTH);
+    size_t fours = (slice->depth + 4 * members - 1) / (4 * members);
+    slice->words = product->type == BUBS_FLOAT32 ? slice->depth : 4 * fours;
+}
 
 /* Copies a panel's columns as [run pair][level][run][lane], with zeros beyond the matrix. */
-static void pack_columns(const bubs_product *product, size_t column, slice *slice) {
+static void pack_columns(const bubs_product *product, size_t column, const slice *slice,
+                         float *panel) {
     size_t down = product->right_strides[0], across = product->right_strides[1];
-    size_t width = at_most(product->columns - column, WIDTH), half = WIDTH / 2;
+    size_t width = bubs_smaller(product->columns - column, WIDTH), half = WIDTH / 2;
     size_t levels = slice->words << product->type;
     const float *source = product->right + slice->level * down + column * across;
-    float *panel = (float *)slice->columns;
     if (width < WIDTH || slice->depth < levels) memset(panel, 0, levels * WIDTH * sizeof(float));
     if (width == WIDTH && across == 1) {
         for (size_t index = 0; index < slice->depth; index++, source += down) {
@@ -42,7 +54,7 @@ static void pack_columns(const bubs_product *product, size_t column, slice *slic
 }
 
 /* Does to a run of columns what pack.c does to a recurrent matrix, with a column in each lane. */
-INLINE void round_columns(bubs_type type, slice *slice, size_t run) {
+INLINE void round_columns(bubs_type type, const slice *slice, size_t run, strip *strip) {
     const int members = 1 << type, bits = 32 / members; /* Of a word, and of each member. */
     const floats *values = slice->columns + run / 2 * 2 * members * slice->words + run % 2;
     floats step = {0}, spoilt = {0};
@@ -62,7 +74,7 @@ INLINE void round_columns(bubs_type type, slice *slice, size_t run) {
         spoilt += size * 0.0f; /* NaN, if any value is not finite. */
     }
     floats inverse = choose(step > splat(1e-30f), 1.0f / step, splat(0)), total = {0};
-    ints *words = slice->panel + run / 2 * 2 * slice->words + run % 2;
+    ints *words = strip->panel + run / 2 * 2 * slice->words + run % 2;
     for (size_t index = 0; index < slice->words; index++) {
         unsigned_ints packed = {0};
         UNROLLED for (int member = 0; member < members; member++) {
@@ -72,17 +84,52 @@ INLINE void round_columns(bubs_type type, slice *slice, size_t run) {
         }
         words[2 * index] = (ints)packed;
     }
-    slice->scales[run] = step + spoilt;
+    strip->scales[run] = step + spoilt;
     total = choose(spoilt == splat(0), total, splat(0));
     int zero_point = type == BUBS_INT8 ? INT8_ZERO_POINT : 0;
-    slice->offsets[run] = __builtin_convertvector(total, ints) * zero_point;
+    strip->offsets[run] = __builtin_convertvector(total, ints) * zero_point;
+}
+
+static void pack_strip(const bubs_product *product, size_t column, slice *slice, strip *strip) {
+    bubs_type type = product->type;
+    pack_columns(product, column, slice,
+                 type == BUBS_FLOAT32 ? (float *)strip->panel : (float *)slice->columns);
+    for (size_t run = 0; run < 4; run++) {
+        if (type == BUBS_INT16) round_columns(BUBS_INT16, slice, run, strip);
+        if (type == BUBS_INT8) round_columns(BUBS_INT8, slice, run, strip);
+    }
+}
+
+/* A packed right operand has its strips slice by slice. */
+static size_t strip_index(const bubs_product *product, size_t level, size_t column) {
+    return level / DEPTH * ((product->columns + WIDTH - 1) / WIDTH) + column / WIDTH;
+}
+
+static void *pack_right(const bubs_product *product) {
+    slice *slice = bubs_allocate(sizeof *slice);
+    size_t count = strip_index(product, product->depth + DEPTH - 1, 0);
+    strip *strips = slice ? bubs_allocate(count * sizeof *strips) : NULL;
+    for (size_t level = 0; strips && level < product->depth; level += DEPTH) {
+        move_slice(product, level, slice);
+        for (size_t column = 0; column < product->columns; column += WIDTH)
+            pack_strip(product, column, slice, strips + strip_index(product, level, column));
+    }
+    free(slice);
+    return strips;
+}
+
+static const strip *strip_at(const bubs_product *product, size_t column, slice *slice) {
+    if (product->packed_right)
+        return (strip *)product->packed_right + strip_index(product, slice->level, column);
+    pack_strip(product, column, slice, &slice->strip);
+    return &slice->strip;
 }
 
 static void pack_tiles(const bubs_product *product, size_t top, size_t height, slice *slice) {
     size_t down = product->left_strides[0], across = product->left_strides[1];
     for (size_t row = 0; row < height; row += TILE_ROWS) {
         const float *source = product->left + (top + row) * down + slice->level * across;
-        size_t rows = at_most(height - row, TILE_ROWS);
+        size_t rows = bubs_smaller(height - row, TILE_ROWS);
         for (size_t index = 0; across != 1 && index < slice->depth; index++)
             for (size_t at = 0; at < rows; at++)
                 slice->rows[at][index] = source[at * down + index * across];
@@ -95,24 +142,24 @@ static void pack_tiles(const bubs_product *product, size_t top, size_t height, s
 }
 
 static void add_tile(const bubs_product *product, size_t top, size_t row, size_t rows,
-                     size_t column, slice *slice) {
-    size_t stride = product->columns, width = at_most(stride - column, WIDTH);
+                     size_t column, const slice *slice, const strip *strip) {
+    size_t stride = product->columns, width = bubs_smaller(stride - column, WIDTH);
     float *target = product->sums + (top + row) * stride + column;
-    const ints *panel = product->type == BUBS_FLOAT32 ? (ints *)slice->columns : slice->panel;
     bubs_matrix matrix = {.type = product->type,
-                          .scales = (float *)slice->scales,
-                          .offsets = (int32_t *)slice->offsets};
+                          .scales = (float *)strip->scales,
+                          .offsets = (int32_t *)strip->offsets};
     ints sums[TILE_ROWS][4];
     for (size_t at = 0; at < rows; at++)
         for (size_t lane = 0; lane < width; lane += 16)
             __builtin_prefetch(target + at * stride + lane, 1);
-    tile_product(product->type, rows, slice->tiles + row * slice->words, panel, slice->words, sums);
+    const word *tile = slice->tiles + row * slice->words;
+    tile_product(product->type, rows, tile, strip->panel, slice->words, sums);
     for (size_t at = 0; at < rows; at++, target += stride) {
         floats real[4];
         scale_sums(&matrix, 0, slice->row_steps[row + at], sums[at], real);
         UNROLLED for (size_t lane = 0; lane < WIDTH; lane += LANES) {
             if (lane >= width) break;
-            size_t count = at_most(width - lane, LANES);
+            size_t count = bubs_smaller(width - lane, LANES);
             store(target + lane, load(target + lane, count) + real[lane / LANES], count);
         }
     }
@@ -121,23 +168,18 @@ static void add_tile(const bubs_product *product, size_t top, size_t row, size_t
 static int multiply(const bubs_product *product) {
     slice *slice = bubs_allocate(sizeof *slice);
     if (!slice) return -1;
-    bubs_type type = product->type;
-    size_t members = (size_t)1 << type, most_rows = MOST_ROWS / 4 * members;
+    size_t most_rows = (size_t)MOST_ROWS / 4 << product->type;
     for (size_t top = product->first_row; top < product->stop_row; top += most_rows)
-        for (slice->level = 0; slice->level < product->depth; slice->level += DEPTH) {
-            size_t height = at_most(product->stop_row - top, most_rows);
-            slice->depth = at_most(product->depth - slice->level, DEPTH);
-            size_t fours = (slice->depth + 4 * members - 1) / (4 * members);
-            slice->words = type == BUBS_FLOAT32 ? slice->depth : 4 * fours;
+        for (size_t level = 0; level < product->depth; level += DEPTH) {
+            size_t height = bubs_smaller(product->stop_row - top, most_rows);
+            move_slice(product, level, slice);
             pack_tiles(product, top, height, slice);
             for (size_t column = 0; column < product->columns; column += WIDTH) {
-                pack_columns(product, column, slice);
-                for (size_t run = 0; run < 4; run++) {
-                    if (type == BUBS_INT16) round_columns(BUBS_INT16, slice, run);
-                    if (type == BUBS_INT8) round_columns(BUBS_INT8, slice, run);
+                const strip *strip = strip_at(product, column, slice);
+                for (size_t row = 0; row < height; row += TILE_ROWS) {
+                    size_t rows = bubs_smaller(height - row, TILE_ROWS);
+                    add_tile(product, top, row, rows, column, slice, strip);
                 }
-                for (size_t row = 0; row < height; row += TILE_ROWS)
-                    add_tile(product, top, row, at_most(height - row, TILE_ROWS), column, slice);
             }
         }
     free(slice);

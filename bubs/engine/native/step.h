@@ -112,44 +112,66 @@ static float prepare_row(bubs_type type, size_t units, size_t words, const float
 /* Turns one row's sums in one panel into real numbers. */
 INLINE void scale_sums(const bubs_matrix *matrix, size_t panel, float state_step,
                        const ints sums[4], floats real[4]) {
-    UNROLLED for (size_t gate = 0; gate < 4; gate++) {
-        real[gate] = (floats)sums[gate];
-        if (matrix->type != BUBS_FLOAT32) {
-            ints offset = ((const ints *)matrix->offsets)[panel * 4 + gate];
-            floats scale = ((const floats *)matrix->scales)[panel * 4 + gate] * state_step;
-            real[gate] = __builtin_convertvector(sums[gate] - offset, floats) * scale;
+    const ints *offsets = (const ints *)matrix->offsets + panel * 4;
+    const floats *scales = (const floats *)matrix->scales + panel * 4;
+    if (matrix->type == BUBS_FLOAT32)
+        EACH_OF_FOUR(gate) real[gate] = (floats)sums[gate];
+    else
+        EACH_OF_FOUR(gate) {
+            floats sum = __builtin_convertvector(sums[gate] - offsets[gate], floats);
+            real[gate] = sum * (scales[gate] * state_step);
         }
-    }
 }
 
 #include "slopes.h"
 
-/* From a tile's sums in one panel to its new states. Each stage is a long chain of operations that
- * wait for each other, so all rows go through one before the next, and their chains overlap. */
-INLINE void update(size_t units, const bubs_steps *steps, size_t top, size_t rows, size_t first,
-                   floats sums[][4], size_t count) {
-    size_t entry = top - (size_t)steps->starts[0];
-    floats growths[TILE_ROWS][4], before[TILE_ROWS], cells[TILE_ROWS];
-    for (size_t row = 0; row < rows; row++) {
+/* A tile's rows, and the units of some consecutive panels. Even one row then has enough
+ * independent work to keep the processor busy, and a row's cache lines are used whole. */
+typedef struct {
+    size_t top, rows;
+    size_t first_panel, panels;
+} patch;
+
+enum { PATCH_SIZE = TILE_ROWS * BUBS_MAX_GROUP };
+
+/* From a patch's sums, as [row][panel][gate], to its new states. Each stage is a long
+ * chain of operations that wait for each other, so the whole patch goes through one before the
+ * next, and the chains overlap. */
+INLINE void update(size_t units, const bubs_steps *steps, patch patch, floats gates[][4],
+                   size_t count) {
+    size_t entry = patch.top - (size_t)steps->starts[0], first = patch.first_panel * LANES;
+    size_t size = patch.rows * patch.panels;
+    floats before[PATCH_SIZE], cells[PATCH_SIZE + 3];
+    for (size_t row = 0, at = 0; row < patch.rows; row++) {
         const float *addend = steps->addends + (size_t)steps->addend_rows[entry + row] * 4 * units;
-        UNROLLED for (size_t gate = 0; gate < 4; gate++) {
-            floats sum = load(addend + gate * units + first, count) + sums[row][gate];
-            growths[row][gate] = expm1_clamped(sum * (gate == 2 ? 2.0f : -1.0f));
+        for (size_t panel = 0; panel < patch.panels; panel++, at++) {
+            const float *inputs = addend + first + panel * LANES;
+            floats sums[4];
+            EACH_OF_FOUR(gate) sums[gate] = gates[at][gate] + load(inputs + gate * units, count);
+            expm1_clamped(sums, (const float[]){-1, -1, 2, -1});
+            EACH_OF_FOUR(gate) gates[at][gate] = sums[gate];
         }
     }
-    for (size_t row = 0; row < rows; row++) {
-        const floats *growth = growths[row];
-        before[row] = load(steps->cell + (size_t)steps->parents[entry + row] * units + first, count);
-        cells[row] = before[row] / (growth[1] + 2.0f) + gated_tanh(growth[0], growth[2]);
-        store(steps->cell + (top + row) * units + first, cells[row], count);
+    for (size_t row = 0, at = 0; row < patch.rows; row++) {
+        const float *parent = steps->cell + (size_t)steps->parents[entry + row] * units + first;
+        float *cell = steps->cell + (patch.top + row) * units + first;
+        for (size_t panel = 0; panel < patch.panels; panel++, at++) {
+            before[at] = load(parent + panel * LANES, count);
+            cells[at] = before[at] / (gates[at][1] + 2.0f) + gated_tanh(gates[at][0], gates[at][2]);
+            store(cell + panel * LANES, cells[at], count);
+        }
     }
-    for (size_t row = 0; row < rows; row++) cells[row] = expm1_clamped(cells[row] + cells[row]);
-    for (size_t row = 0; row < rows; row++)
-        store(steps->hidden + (top + row) * units + first, gated_tanh(growths[row][3], cells[row]),
-              count);
-    for (size_t row = 0; row < rows && steps->slopes; row++)
-        keep_slopes(slopes_at(steps, units, entry + row, first), growths[row], before[row],
-                    cells[row], count);
+    for (size_t at = size; at % 4; at++) cells[at] = splat(0);
+    for (size_t at = 0; at < size; at += 4) expm1_clamped(cells + at, (const float[]){2, 2, 2, 2});
+    for (size_t row = 0, at = 0; row < patch.rows; row++) {
+        float *hidden = steps->hidden + (patch.top + row) * units + first;
+        for (size_t panel = 0; panel < patch.panels; panel++, at++)
+            store(hidden + panel * LANES, gated_tanh(gates[at][3], cells[at]), count);
+    }
+    for (size_t row = 0, at = 0; row < patch.rows && steps->slopes; row++)
+        for (size_t panel = 0; panel < patch.panels; panel++, at++)
+            keep_slopes(slopes_at(steps, units, entry + row, first + panel * LANES), gates[at],
+                        before[at], cells[at], count);
 }
 
 /* Asks early for what `update` will touch: a few scattered lines for each row. */
@@ -170,36 +192,52 @@ static void prepare(const bubs_matrix *matrix, const bubs_steps *steps, bubs_blo
     for (size_t row = 0; row < block->rows; row++) {
         const float *state = steps->hidden + (size_t)parents[row] * bubs_inputs(matrix);
         word *column = tiles + row / TILE_ROWS * TILE_ROWS * matrix->words + row % TILE_ROWS;
-        block->state_steps[row] =
-            prepare_row(matrix->type, bubs_inputs(matrix), matrix->words, state, block->words, column);
+        block->state_steps[row] = prepare_row(matrix->type, bubs_inputs(matrix), matrix->words,
+                                              state, block->words, column);
     }
 }
 
-static void compute(const bubs_matrix *matrix, const bubs_steps *steps, const bubs_block *block,
-                    size_t panel) {
-    size_t units = matrix->units, words = matrix->words, first = block->first, rows = block->rows;
-    size_t count = units - panel * LANES < LANES ? units - panel * LANES : LANES;
-    const ints *weights = (const ints *)matrix->weights + panel * 4 * words;
-    const word *tiles = block->words + words;
-    for (size_t top = 0; top < rows; top += TILE_ROWS) {
-        size_t height = rows - top < TILE_ROWS ? rows - top : TILE_ROWS;
-        ints sums[TILE_ROWS][4];
-        for (size_t row = top; row < top + height; row++)
+static void compute_patch(const bubs_matrix *matrix, const bubs_steps *steps,
+                          const bubs_block *block, patch patch) {
+    size_t units = matrix->units, words = matrix->words, offset = patch.top - block->first;
+    const word *tile = block->words + (1 + offset) * words;
+    floats real[PATCH_SIZE][4];
+    for (size_t at = 0; at < patch.panels; at++) {
+        size_t panel = patch.first_panel + at;
+        for (size_t row = patch.top; row < patch.top + patch.rows; row++)
             if (matrix->is_transposed)
-                prefetch_gradients(units, steps, first + row, panel);
-            else
-                prefetch_row(steps, units, first + row, panel * LANES);
-        tile_product(matrix->type, height, tiles + top * words, weights, words, sums);
-        floats real[TILE_ROWS][4];
-        for (size_t row = 0; row < height; row++)
-            scale_sums(matrix, panel, block->state_steps[top + row], sums[row], real[row]);
-        if (matrix->is_transposed)
-            for (size_t row = 0; row < height; row++)
-                update_gradients(units, steps, first + top + row, panel, real[row]);
-        else if (count == LANES)
-            update(units, steps, first + top, height, panel * LANES, real, LANES);
-        else
-            update(units, steps, first + top, height, panel * LANES, real, count);
+                prefetch_gradients(units, steps, row, panel);
+            else if (at * sizeof(floats) % 64 == 0)
+                prefetch_row(steps, units, row, panel * LANES);
+        const ints *weights = (const ints *)matrix->weights + panel * 4 * words;
+        ints sums[TILE_ROWS][4];
+        tile_product(matrix->type, patch.rows, tile, weights, words, sums);
+        for (size_t row = 0; row < patch.rows; row++)
+            scale_sums(matrix, panel, block->state_steps[offset + row], sums[row],
+                       real[row * patch.panels + at]);
+    }
+    size_t count = units - patch.first_panel * LANES;
+    if (matrix->is_transposed)
+        for (size_t at = 0; at < patch.rows * patch.panels; at++)
+            update_gradients(units, steps, patch.top + at / patch.panels,
+                             patch.first_panel + at % patch.panels, real[at]);
+    else if (count >= LANES)
+        update(units, steps, patch, real, LANES);
+    else
+        update(units, steps, patch, real, count);
+}
+
+static void compute(const bubs_matrix *matrix, const bubs_steps *steps, const bubs_block *block,
+                    size_t first_panel, size_t panels) {
+    /* A last panel that is only partly filled is a patch of its own. */
+    if (panels > 1 && (first_panel + panels) * LANES > matrix->units) {
+        panels--;
+        compute(matrix, steps, block, first_panel + panels, 1);
+    }
+    size_t stop = block->first + block->rows;
+    for (size_t top = block->first; top < stop; top += TILE_ROWS) {
+        size_t rows = bubs_smaller(stop - top, TILE_ROWS);
+        compute_patch(matrix, steps, block, (patch){top, rows, first_panel, panels});
     }
 }
 
@@ -211,4 +249,4 @@ static void compute(const bubs_matrix *matrix, const bubs_steps *steps, const bu
 #include "product.h"
 
 const bubs_variant VARIANT = {NAME,    LANES,   TILE_ROWS, INT8_ZERO_POINT, SUMS_IN_16_BITS,
-                              prepare, compute, multiply};
+                              prepare, compute, multiply,  pack_right};

@@ -19,6 +19,8 @@
 #define SHARES_PER_THREAD 16
 /* A block's states stay in the second-level cache while all panels pass over them. */
 #define BLOCK_BYTES (200 * 1024)
+/* So do the weights of a group of panels, while all of the block's tiles pass over them. */
+#define GROUP_BYTES (128 * 1024)
 #define LEAST_PATIENCE_NS 20000
 
 /* A share's progress is twice the sweeps that it has finished, plus one while it is claimed. */
@@ -32,6 +34,7 @@ typedef struct {
     const bubs_steps *steps;
     size_t threads;
     size_t block_rows;
+    size_t group_panels;
     size_t share_count;
     share *shares;
 } team;
@@ -43,8 +46,6 @@ typedef struct {
     int is_prepared;
     bubs_block block;
 } member;
-
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 static int64_t nanoseconds(void) {
     struct timespec now;
@@ -76,9 +77,15 @@ static void compute_share(member *self, size_t index, size_t sweep) {
     const team *team = self->team;
     if (!self->is_prepared) team->variant->prepare(team->matrix, team->steps, &self->block);
     self->is_prepared = 1;
-    size_t panels = team->matrix->panels, panel, turn = 0;
-    while ((panel = item_of(panels, team->share_count, index, turn++, sweep % 2)) < panels)
-        team->variant->compute(team->matrix, team->steps, &self->block, panel);
+    size_t start = team->matrix->panels * index / team->share_count;
+    size_t stop = team->matrix->panels * (index + 1) / team->share_count;
+    /* A single tile reads each weight once, so none has to stay in the cache. */
+    size_t most = self->block.rows > team->variant->tile_rows ? team->group_panels : BUBS_MAX_GROUP;
+    for (size_t done = 0; done < stop - start; done += most) {
+        size_t panels = bubs_smaller(most, stop - start - done);
+        size_t first = sweep % 2 ? stop - done - panels : start + done;
+        team->variant->compute(team->matrix, team->steps, &self->block, first, panels);
+    }
     move_on(&team->shares[index], 2 * sweep + 1);
 }
 
@@ -115,7 +122,7 @@ static void *work(void *argument) {
             /* Even blocks, because a last one of few rows would still read the whole matrix. */
             size_t rows = ((stop - first - 1) / blocks / tile + 1) * tile;
             self->block.first = first;
-            self->block.rows = smaller(rows, stop - first);
+            self->block.rows = bubs_smaller(rows, stop - first);
             take_part(self, sweep++);
             first += self->block.rows;
         }
@@ -125,10 +132,12 @@ static void *work(void *argument) {
 
 int bubs_advance(const bubs_variant *variant, const bubs_matrix *matrix, const bubs_steps *steps,
                  size_t threads) {
-    threads = smaller(smaller(threads, MAX_THREADS), matrix->panels);
+    threads = bubs_smaller(bubs_smaller(threads, MAX_THREADS), matrix->panels);
     size_t tiles = BLOCK_BYTES / (matrix->words * 4 * variant->tile_rows) + 1;
-    size_t block_rows = smaller(tiles, BUBS_MAX_TILES) * variant->tile_rows;
-    size_t count = threads == 1 ? 1 : smaller(threads * SHARES_PER_THREAD, matrix->panels);
+    size_t block_rows = bubs_smaller(tiles, BUBS_MAX_TILES) * variant->tile_rows;
+    size_t panel_bytes = matrix->words * 4 * 4 * variant->lanes;
+    size_t group_panels = bubs_smaller(1 + (GROUP_BYTES - 1) / panel_bytes, BUBS_MAX_GROUP);
+    size_t count = threads == 1 ? 1 : bubs_smaller(threads * SHARES_PER_THREAD, matrix->panels);
     /* A row to spare at either end: one to work in, and one between two threads' cache lines. */
     size_t own_words = (block_rows + 2) * matrix->words;
     share *shares = bubs_allocate(count * sizeof *shares);
@@ -136,7 +145,7 @@ int bubs_advance(const bubs_variant *variant, const bubs_matrix *matrix, const b
     int32_t *words = malloc(threads * own_words * sizeof *words);
     int has_memory = shares && members && words;
     if (has_memory) {
-        team team = {variant, matrix, steps, threads, block_rows, count, shares};
+        team team = {variant, matrix, steps, threads, block_rows, group_panels, count, shares};
         for (size_t index = 0; index < count; index++) atomic_init(&shares[index].progress, 0);
         for (size_t rank = 0; rank < threads; rank++)
             members[rank] =

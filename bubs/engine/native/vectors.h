@@ -7,6 +7,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define EACH_OF_FOUR(at) UNROLLED for (size_t at = 0; at < 4; at++)
 
 typedef float floats __attribute__((vector_size(4 * LANES), may_alias));
 typedef int32_t ints __attribute__((vector_size(4 * LANES), may_alias));
@@ -46,22 +47,30 @@ INLINE floats lesser(floats a, floats b) { return LESSER(a, b); }
 
 INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
 
-/* exp(x) - 1, exact to a few bits near zero, where real models keep most of their states.
+/* Replaces each x with exp(factor * x) - 1, exact to a few bits near zero, where real models keep
+ * most of their states. One such chain of operations would mostly wait, so four take turns.
  * The clamp changes nothing above 1e-11, and keeps slow denormal numbers out of the states.
  * It lets NaN through, so that a broken model looks broken. */
-INLINE floats expm1_clamped(floats x) {
-    x = lesser(splat(25), larger(splat(-25), x));
-    /* Adding 1.5 * 2^23 leaves the nearest integer in the low bits. */
-    floats shifted = x * 1.44269504f + 12582912.0f;
-    floats whole = shifted - 12582912.0f;
-    floats r = x - whole * 0.693359375f + whole * 2.12194440e-4f;
-    floats series = splat(1.0f / 720) + r * (1.0f / 5040);
-    series = 1.0f / 120 + r * series;
-    series = 1.0f / 24 + r * series;
-    series = 1.0f / 6 + r * series;
-    series = 0.5f + r * series;
-    floats power = (floats)((((ints)shifted + 127) & 255) << 23);
-    return power * (r + r * r * series) + (power - 1.0f);
+INLINE void expm1_clamped(floats x[4], const float factors[4]) {
+    /* (2^r - 1) / r for r within 0.5, to 1e-8: Chebyshev's interpolation, highest power first. */
+    static const float series[] = {0.000154531629f, 0.00133908634f, 0.00961808256f,
+                                   0.0555035711f,   0.240226508f,   0.693147188f};
+    /* Adding 1.5 * 2^23 leaves the nearest integer in the low bits, here with a float's bias. */
+    const float shift = 12582912.0f + 127, log2_e = 1.44269504f;
+    floats shifted[4], rest[4], sum[4];
+    EACH_OF_FOUR(at) {
+        float limit = 25 / fabsf(factors[at]);
+        x[at] = lesser(splat(limit), larger(splat(-limit), x[at]));
+    }
+    EACH_OF_FOUR(at) shifted[at] = x[at] * (factors[at] * log2_e) + shift;
+    EACH_OF_FOUR(at) rest[at] = x[at] * (factors[at] * log2_e) - (shifted[at] - shift);
+    EACH_OF_FOUR(at) sum[at] = splat(series[0]);
+    UNROLLED for (size_t term = 1; term < sizeof series / sizeof *series; term++)
+        EACH_OF_FOUR(at) sum[at] = sum[at] * rest[at] + series[term];
+    EACH_OF_FOUR(at) {
+        floats power = (floats)((unsigned_ints)shifted[at] << 23);
+        x[at] = power * rest[at] * sum[at] + (power - 1.0f);
+    }
 }
 
 /* sigmoid(gate) * tanh(value) with one division, from expm1(-gate) and expm1(2 * value). */
