@@ -78,9 +78,9 @@ def is_header(first: Cells, below: list[list[Cells]]) -> bool:
 def _by_default(choices: list[int], values: list[Counter[str]], spans: list[int]) -> list[int]:
     """Prefer columns of spans: not of phrase chunks, nor with under half the fullest one's tags."""
     is_first_kept = spans[-1:] == choices[:1] or spans[:1] == choices[:1]
-    chunks = {at for at in spans if values[at].keys() & {"B-NP", "I-NP"}} - {
-        *choices[:is_first_kept]
-    }
+    chunks = {at for at in spans if values[at].keys() & {"B-NP", "I-NP"}}
+    if is_first_kept:
+        chunks.discard(choices[0])
     counts = {at: _count_marked(values[at], False) for at in choices if at in {*spans} - chunks}
     if counts:
         return sorted(counts, key=lambda at: 2 * counts[at] < max(counts.values()))
@@ -93,8 +93,9 @@ def _counts_rows(cells: Cells, width: int) -> bool:
     ids = list(filter(ROW_ID.fullmatch, cells))
     if len(ids) <= 0.9 * len(cells) or max(width, len(cells)) < 3:  # A title may be among them.
         return False
-    top = [int(each) - at for at, each in enumerate(ids[:3]) if each.isdigit() and len(each) < 10]
-    return width >= _CONLLU_WIDTH or bool(re.match(r"[01]\b", ids[0])) or top == top[:1] * 3 != []
+    numbers = [int(cell) for cell in ids[:3] if cell.isdigit() and len(cell) < 10]
+    rises = len(numbers) == 3 and numbers[1:] == [numbers[0] + 1, numbers[0] + 2]
+    return width >= _CONLLU_WIDTH or bool(re.match(r"[01]\b", ids[0])) or rises
 
 
 def _has_beginnings(tags: Counter[str]) -> bool:
@@ -110,4 +111,6 @@ def _count_marked(tags: Counter[str], needs_prefixes: bool) -> int:
     prefixed = sum(tags[tag] for tag in tags if scheme.split(tag)[1] not in ("", tag))
     # Any column may have an O among its values.
     has_spans = 2 * (prefixed + outside if prefixed else tags["O"]) >= tags.total()
-    return (tags.total() - outside) * (has_spans and bool(prefixed or not needs_prefixes))
+    if not has_spans or (needs_prefixes and not prefixed):
+        return 0
+    return tags.total() - outside

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import filterfalse, islice, takewhile
+from itertools import filterfalse, islice
 from typing import Any
 
 import chardet
@@ -27,7 +27,14 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {  # By whole signatures, as a pipe 
     rb"(?s)BZh\d(1AY&SY....[\0-\x06]|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "koi8-r"),
+    *("gb18030", "big5", "cp932", "cp949"),
+)
+_WESTERN = "Windows-1252"
+_LEAST_CONFIDENCE = 0.05  # An answer on an accent or two is below it, and one on a word above.
+_WORD = re.compile(rb"[@-\xff]+")  # The second byte of a Japanese letter may be any of these.
 _ESCAPE = "surrogateescape"  # Lets a bad byte be blamed on its line, not on the block around it.
 _LINES_SAMPLED = 100
 
@@ -45,13 +52,11 @@ def read_lines(
     With `lax`, guess nothing and keep each `BAD_BYTE`. With `in_pieces`, a line over the limit is
     not refused, but comes as several.
     """
-    number, name = 0, encoding
+    number, name, is_legacy = 0, encoding, False
     try:
         with open_bytes(path) as stream:
             # UTF-16 must be known before lines are cut. Otherwise ASCII lines need no decision.
-            head = b"" if encoding else stream.peek(4)
-            if re.search(rb"\0|^\xff\xfe|^\xfe\xff", head) and not (name := _detect(head)):
-                raise _refusal(path, "NUL bytes, as in a binary file or in UTF-16")
+            name = encoding or _wide_encoding_of(path, stream.peek(4))
             text = io.TextIOWrapper(stream, name or "utf-8", _ESCAPE, newline)
             lines = iter(partial(text.readline, MAX_LINE_CHARACTERS + 1), "")
             for number, line in enumerate(lines, 1):
@@ -59,8 +64,9 @@ def read_lines(
                     check_length(line, f"{path}, line {number}")
                 if not (name or lax or line.isascii()):
                     name = _encoding_of(path, line)
-                if not encoding and name == "Windows-1252":
-                    line = line.encode(text.encoding, _ESCAPE).decode(name, _ESCAPE)
+                    is_legacy = not name.lower().startswith("utf")
+                if is_legacy:
+                    line = line.encode(errors=_ESCAPE).decode(str(name), _ESCAPE)
                 if not (lax or line.isascii()) and BAD_BYTE.search(line):
                     raise _refusal(path, f"line {number}: not valid {name}")
                 yield number, line.removeprefix("\ufeff") if number == 1 else line
@@ -68,7 +74,7 @@ def read_lines(
         raise _refusal(path, f"line {number + 1} or below: not valid {name}") from error
     except LookupError as error:
         raise InputFileError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from error
-    if not encoding and name == "Windows-1252":
+    if is_legacy:
         warn(f"{path} is not Unicode, and is read as {name}. If that is wrong, pass `encoding=`.")
 
 
@@ -78,7 +84,9 @@ def open_bytes(path: PathLike | zipfile.Path) -> Iterator[Any]:
     opener: Any = path.open if isinstance(path, zipfile.Path) else user_path(path).open
     try:
         with open(0, "rb", closefd=False) if path is STANDARD_INPUT else opener("rb") as file:
-            yield next((_OPENERS[s](file) for s in _OPENERS if re.match(s, file.peek(16))), file)
+            head = file.peek(16)
+            signature = next((pattern for pattern in _OPENERS if re.match(pattern, head)), None)
+            yield _OPENERS[signature](file) if signature else file
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise InputFileError(f"{path} cannot be decompressed: {error}") from error
 
@@ -91,27 +99,36 @@ def check_length(text: str, place: str) -> None:
         )
 
 
+def _wide_encoding_of(path: object, head: bytes) -> str | None:
+    """Return the encoding of a file that begins with a wide byte-order mark, or has NUL bytes."""
+    if not re.search(rb"\0|^\xff\xfe|^\xfe\xff", head):
+        return None
+    name = _detect(head)
+    if name is None or not name.lower().startswith("utf"):
+        raise _refusal(path, "NUL bytes, as in a binary file or in UTF-16")
+    return name
+
+
 def _encoding_of(path: Any, first: str) -> str:
-    """UTF-8 stands if most lines with accents are valid in it. A pipe shows only the first."""
-    sample = [first]
-    if (
-        not isinstance(path, zipfile.Path)
-        and user_path(path).is_file()
-        and path is not STANDARD_INPUT
-    ):
-        lines: Iterator[str] = (
-            line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True)
-        )
-        lines = takewhile(lambda line: len(line) <= MAX_LINE_CHARACTERS, lines)
-        sample = list(islice(filterfalse(str.isascii, lines), _LINES_SAMPLED)) or sample
-    others = [line[found.start() :][:1000] for line in sample if (found := BAD_BYTE.search(line))]
-    is_other = 2 * len(others) >= len(sample)
-    return (is_other and _detect("".join(others).encode(errors=_ESCAPE))) or "utf-8"
+    """Return a file's encoding, given its first line that is not ASCII. A pipe shows no more."""
+    if not BAD_BYTE.search(first):
+        return "utf-8"
+    later: list[str] = []
+    is_file = not isinstance(path, zipfile.Path) and path is not STANDARD_INPUT
+    if is_file and user_path(path).is_file():
+        lines = (line for _, line in read_lines(path, "utf-8", lax=True, in_pieces=True))
+        later = list(islice(filterfalse(str.isascii, lines), 1, _LINES_SAMPLED))
+    # The later lines are asked, so that one stray byte does not decide for a file in UTF-8.
+    # ASCII words are left out, as they would drown the others.
+    content = "".join(later or [first]).encode(errors=_ESCAPE)
+    words = (word for word in _WORD.findall(content) if not word.isascii())
+    return _detect(b" ".join(words) + b"\n") or _WESTERN
 
 
-@lru_cache(1024)  # Commands read a file more than once.
+@lru_cache(64)  # Commands read a file more than once.
 def _detect(sample: bytes) -> str | None:
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    answer = chardet.detect(sample, include_encodings=_ENCODINGS)
+    return answer["encoding"] if answer["confidence"] >= _LEAST_CONFIDENCE else None
 
 
 def _refusal(path: object, cause: str) -> InputFileError:

@@ -18,6 +18,7 @@ from bubs.text.tokens import TokenizedText, join_tokens, split_text
 FORMATS = ("text", "document", "conll", "csv", "jsonl")
 DEFAULT_COLUMN = "text"
 
+_BRAT_SETTINGS = ("annotation.conf", "visual.conf", "tools.conf", "kb_shortcuts.conf")
 _JSON_START = re.compile(r'\[?\s*\{\s*"')
 
 
@@ -62,7 +63,8 @@ class Documents:
         self.texts, self.format, self.encoding = texts, format, encoding
         self.column, self.id_column = column, id_column
         self._names = names or {}
-        self._files = [(file, path) for path in paths for file in files_in([path], leave_out)]
+        files = [(file, path) for path in paths for file in files_in([path], leave_out)]
+        self._files = _without_brat_files(files)
         self.paths = [file for file, _ in self._files]
         self.has_ids = bool(id_column) or format == "document"
         self.has_files = len(paths) > 1 or self.paths != list(paths)
@@ -106,6 +108,16 @@ class Documents:
                 warn(f"{path.name} is read as plain text. If it is JSON, pass `format=jsonl`.")
             if line.removeprefix("\ufeff").strip():
                 yield Record(line.removesuffix("\n"))
+
+
+def _without_brat_files(files: list[tuple[Path, Path]]) -> list[tuple[Path, Path]]:
+    """Leave out brat's annotations and settings, which lie among its texts. One alone is read."""
+    brat = [file for file, _ in files if file.suffix == ".ann" or file.name in _BRAT_SETTINGS]
+    if not brat or len(brat) == len(files):
+        return files
+    warn(f"Left out {len(brat):,} file(s) of brat's annotations and settings, the first {brat[0]}.")
+    skipped = set(brat)
+    return [(file, path) for file, path in files if file not in skipped]
 
 
 def check_composed(text: str, file: object) -> bool:

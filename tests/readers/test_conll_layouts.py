@@ -153,7 +153,7 @@ def test_doubtful_rows(tmp_path, text, tokens, tags):
 def test_propositions_without_their_words_are_refused(tmp_path):
     top = "# global.columns = ID UP:PRED UP:ARGHEADS UP:ARGSPANS\n"
     (tmp_path / "a.conllup").write_text(written("{id}\t_\t_\t_", top))
-    with pytest.raises(bubs.BubsError, match="no column of tokens, only ID, UP:PRED"):
+    with pytest.raises(bubs.BubsError, match="no column of tokens, only 'ID, UP:PRED"):
         bubs.read_conll(tmp_path / "a.conllup")
 
 
@@ -188,7 +188,7 @@ def test_a_file_with_no_blank_line_is_reported(tmp_path):
     [
         (
             "Use\tO\tUse\tO\nGo\tB-Lang\tGo\tO\nf()\tB-Func\tf()\tB-Code\n",
-            r"1 \(O, B-Lang.* or 3 .*Column 3 is",
+            r"1 \('O', 'B-Lang.* or 3 .*Column 3 is",
             "O O B-Code",
         ),
         ("1 Ana NNP PER\n2 has VBZ O\n3 left VBN O\n", "2 .* or 3 .*Column 2 is", "NNP VBZ VBN"),
@@ -213,10 +213,8 @@ def test_span_tags_among_other_attributes(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "Ana\tB-PER\n\tO\nis\tO\n",
         "Ana B-PER\n O\nis O\n",
         "Ana NNP B-PER\nNNP B-PER\nis VBZ O\n",
-        "Ana\tNNP\tB-PER\n\tVBZ\tO\nis\tVBZ\tO\n",
         written(CONLLU).replace("\tRuiz", "", 1),
     ],
 )
@@ -224,3 +222,50 @@ def test_a_row_without_its_token_is_refused(tmp_path, text):
     (tmp_path / "a.conll").write_text(text)
     with pytest.raises(bubs.BubsError, match="line 2"):
         bubs.read_conll(tmp_path / "a.conll")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ana\tB-PER\n\tO\nis\tO\n\n\tO\n",
+        "Ana\tNNP\tB-PER\n\tVBZ\tO\n\tVBZ\tO\nis\tVBZ\tO\n",
+        "<HEADLINE>\t\t\n\nAna\tNNP\tB-PER\nis\tVBZ\tO\n\n</HEADLINE>\t\t\n",
+        '<doc id="7">\nAna B-PER\nis O\n</doc>\n',
+    ],
+)
+def test_markup_and_tags_without_a_token_are_skipped_and_counted(tmp_path, text):
+    (tmp_path / "a.conll").write_text(text)
+    with pytest.warns(bubs.BubsWarning, match="skipped 2 row"):
+        assert bubs.read_conll(tmp_path / "a.conll") == ([["Ana", "is"]], [["B-PER", "O"]])
+
+
+def test_markup_with_a_tag_is_a_token(tmp_path):
+    (tmp_path / "a.conll").write_text("<b> O\nAna B-PER\n")
+    assert bubs.read_conll(tmp_path / "a.conll")[0] == [["<b>", "Ana"]]
+
+
+@pytest.mark.parametrize("between", [" -X- _ ", "\t"], ids=["Label Studio", "tabs"])
+def test_types_with_spaces_stay_apart(tmp_path, between):
+    rows = {"1950": "B-Date of birth", "to": "O", "1990": "B-Date of death", ".": "O", "So": "O"}
+    (tmp_path / "a.conll").write_text("".join(f"{a}{between}{b}\n" for a, b in rows.items()))
+    assert bubs.read_conll(tmp_path / "a.conll") == ([list(rows)], [list(rows.values())])
+
+
+@pytest.mark.parametrize("column", [None, 1, -1])
+def test_a_type_that_may_go_on_after_a_space_is_refused(tmp_path, column):
+    (tmp_path / "a.conll").write_text("Born O\nin O\n1950 B-Date of birth\n. O\n")
+    with pytest.raises(bubs.BubsError, match=r"line 3: .* by tabs"):
+        bubs.read_conll(tmp_path / "a.conll", tag_column=column)
+
+
+def test_webanno_tsv_is_told_what_to_export(tmp_path):
+    top = "#FORMAT=WebAnno TSV 3.3\n#T_SP=NamedEntity|value\n\n\n#Text=Ana Ruiz\n"
+    (tmp_path / "a.tsv").write_text(f"{top}1-1\t0-3\tAna\tPER[1]\t\n1-2\t4-8\tRuiz\tPER[1]\t\n")
+    with pytest.raises(bubs.BubsError, match="export as CoNLL 2002"):
+        bubs.read_conll(tmp_path / "a.tsv")
+
+
+def test_whole_sentences_are_not_taken_for_tokens(tmp_path):
+    (tmp_path / "a.tsv").write_text("Tom ran\tB-PER O\nWe saw Oslo\tO O B-LOC\n")
+    with pytest.raises(bubs.BubsError, match="a whole sentence in each row"):
+        bubs.read_conll(tmp_path / "a.tsv")

@@ -35,11 +35,11 @@ def test_one_bad_byte_is_blamed_on_its_line(read, letter, bad, is_alone):
     [
         "é",
         "ÅÄÖ",
-        "JOSÉ’S\ncafé",
+        "café\nJOSÉ’S\nZoë",
         "“Hi” – there…\n€5, £3, ½ m²",
-        "«\xa0café\xa0» “voilà…” ÉTÉ À PARIS\nCAFÉ’S",
+        "«\xa0café\xa0» “voilà…” ÉTÉ À PARIS",
         "It was a cliché—“so what”\n5 Å–10 Å\n«Ñ»",
-        "„Spaß“ und Ärger\nweiß…",
+        "„Spaß“ und\nÄrger, weiß…",
         "Þú ert góður, þó þú sért á þýðingu",
         "¿Qué? ¡Sí! ação på øya\n••••••••••",
     ],
@@ -67,12 +67,20 @@ def test_a_byte_order_mark_names_the_encoding(read, encoding, text):
         ("你好世界，今天很好", "gbk"),
         ("こんにちは世界", "shift_jis"),
         ("안녕하세요 세계", "euc-kr"),
+        ("Анна\tB-PER\nживёт\tO\nв\tO\nМоскве\tB-LOC\n", "cp1251"),
+        ('{"id": 1, "created_at": "2021-03-09", "text": "We met Анна last year."}', "cp1251"),
+        ("Łukasz mieszka w Łodzi, a Paweł w Gdańsku. Są różni.", "cp1250"),
     ],
 )
-def test_other_encodings_are_never_misread_in_silence(read, text, encoding):
-    with pytest.raises((bubs.BubsError, bubs.BubsWarning), match="`encoding=`"):
-        read(text.encode(encoding))
+def test_other_encodings_are_read_rightly_and_named(read, text, encoding):
+    with pytest.warns(bubs.BubsWarning, match="is read as .*`encoding=`"):
+        assert read(text.encode(encoding)) == text
     assert read(text.encode(encoding), encoding) == text
+
+
+def test_a_file_whose_first_accents_pass_for_utf8_is_refused_where_that_ends(read):
+    with pytest.raises(bubs.BubsError, match="line 2: not valid utf-8"):
+        read("JOSÉ’S\ncafé".encode("cp1252"))
 
 
 def test_a_nul_at_the_start_is_refused_until_the_encoding_is_named(read):
