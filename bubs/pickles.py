@@ -30,6 +30,7 @@ _RECORDS = {
     "Recurrent": "models.parts",
     "RepeatingBatches": "layers._encoding.batches",
     "Score": "tags.scores",
+    "SentenceSpans": "tags.scores",
     "TagScheme": "tags.schemes",
     "TaggerModel": "models.tagger",
     "Transitions": "models.tagger",

@@ -24,13 +24,21 @@ from bubs.tagging.reports.writing import writer_for
 @options.tags_option
 @options.tagger_compute_type_option
 @options.threads_option
-def evaluate(source: str, files: tuple[str, ...], output: Path | None, **settings: Any) -> None:
+def evaluate(
+    source: str,
+    files: tuple[str, ...],
+    output: Path | None,
+    tags: list[str] | None,
+    compute_type: str | None,
+    threads: int | None,
+    **settings: Any,
+) -> None:
     """Score TAGGER on tagged FILES, in any form that `bubs train-tagger` reads."""
     if output:
         writer_for(output)  # A wrong name is refused before the work.
-    tagger = options.open_tagger(source, *map(settings.pop, ("tags", "compute_type", "threads")))
-    result = tagger.evaluate(files, **settings)
-    echo_lines(result)
+    tagger = options.open_tagger(source, tags, compute_type, threads)
+    evaluation = tagger.evaluate(files, **settings)
+    echo_lines(evaluation)
     if output:
-        result.save(output)
+        evaluation.save(output)
         click.echo(f"Wrote {output}", err=True)

@@ -9,6 +9,7 @@ import click
 
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES
+from bubs.tagging.data.counting import COUNTINGS
 from bubs.tagging.loading import default_compute_type, load_tagger
 from bubs.tagging.tagger import Tagger
 from bubs.tags.schemes import SCHEMES
@@ -84,6 +85,13 @@ def takes_tagged_data(command: Command) -> Command:
             type=click.Choice(SCHEMES, case_sensitive=False),
             help="How tags mark spans; plain makes each token one.  [default: guessed]",
         ),
+        click.option(
+            "--offsets",
+            type=click.Choice(list(COUNTINGS)),
+            help="What spans' offsets count; with -lf, a Windows line break is one.  "
+            "[default: what fits each file]",
+        ),
+        click.option("--skip-unannotated", is_flag=True, help="Leave out texts that have no span."),
         split_option,
         encoding_option,
     ):

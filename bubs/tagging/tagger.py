@@ -19,11 +19,18 @@ from bubs.models.loading import ModelSource
 from bubs.models.tagger import TaggerModel, write_tagger
 from bubs.models.word_sources import WordSource
 from bubs.readers.documents import Record
-from bubs.tagging.data.reader import Tagged, TaggedReader, hold_out, tokenizer_for
+from bubs.tagging.data.reader import (
+    Settings,
+    Tagged,
+    TaggedReader,
+    hold_out,
+    read_tagged,
+    tokenizer_for,
+)
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
 from bubs.tagging.names import NameTrimmer
-from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
+from bubs.tagging.reports.evaluation import Evaluation, evaluate_corpus
 from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
@@ -370,22 +377,31 @@ class Tagger:
         test: Tagged,
         *,
         scheme: str | None = None,
-        split: str = "lines",
+        split: str = DEFAULT_SPLIT,
         encoding: str | None = None,
         token_column: int | str | None = None,
         tag_column: int | str | None = None,
         tag_names: Sequence[str] | None = None,
+        offsets: str | None = None,
+        skip_unannotated: bool = False,
     ) -> Evaluation:
         """Score the tagger, and collect its errors.
+
+        Tokens with tags are scored on those tokens. Texts with spans are scored by offsets, against
+        the spans that `tag` gives, so every annotation counts, also one that no tagger could find.
 
         Args:
             test: Tagged data, in any form that `train` takes.
             scheme: How the tags mark spans, as in `span_f1`. By default their spelling decides.
             split: Where an annotated text's sentences must end, as in `tag`.
             encoding: The files' encoding. By default it is detected.
-            token_column: The column with the tokens, by its number from 0 or by its name.
-            tag_column: The column with the tags, likewise.
+            token_column: The column with the tokens, by its number from 0 or by its name. In
+                records, the field with the text.
+            tag_column: The column with the tags, likewise, or the field with the spans.
             tag_names: For data whose tags are numbers: the name of 0, that of 1, and so on.
+            offsets: What the spans' offsets count: `"characters"`, `"utf16"`, or either with `-lf`
+                if a Windows line break counts as one. By default the way that fits each file.
+            skip_unannotated: Leave out the texts that have no span.
 
         Returns:
             The scores, the errors and a confusion table. `save("report.html")` writes a page.
@@ -393,17 +409,22 @@ class Tagger:
         Raises:
             InputFileError: The data cannot be read. The message names the file and the record.
         """
-        reader = TaggedReader(
-            self.model.tokenizer, split, encoding, token_column, tag_column, tag_names
+        require_one_of(SPLITS, split=split)
+        settings = Settings(
+            encoding=encoding,
+            token_column=token_column,
+            tag_column=tag_column,
+            tag_names=tag_names,
+            offsets=offsets,
+            skip_unannotated=skip_unannotated,
         )
-        sentences, gold = reader.read(test, "test")
-        warn_of_unseen(gold, self.tags, "test")
-        tags, scores = zip(*self.predict(sentences), strict=True)
-        if scheme is None and {tag for row in gold for tag in row} <= set(self.tags):
+        corpus = read_tagged(test, "test", settings)
+        if scheme is None and {tag for row in corpus.tags for tag in row} <= set(self.tags):
             scheme = self.model.scheme
-        return Evaluation.of(
-            gold, tags, self.tags, scheme=scheme, sentences=sentences, confidences=scores
-        )
+        records = (Record(annotated.text) for annotated in corpus.texts)
+        tagged_texts = (results[""] for results in tag_records({"": self}, records, split))
+        predictions = self._predict(corpus.sentences, None)
+        return evaluate_corpus(corpus, predictions, tagged_texts, self.tags, scheme)
 
     def _tagged_text(
         self, record: Record, tokenized: TokenizedText, predictions: list[Prediction]
