@@ -96,7 +96,7 @@ def test_from_a_label_studio_export_to_every_place_where_tags_are_used(
     import spacy
 
     from bubs.export.tagger_onnx import onnx_tagger
-    from tests.tagging.test_formats import dumped, tasks
+    from tests.tagging.data.test_formats import dumped, tasks
 
     monkeypatch.chdir(tmp_path)
     pairs = list(product(["Anna", "Mia", "Tom Reed", "Ida"], ["Lego", "Barbie", "Playmobil"]))

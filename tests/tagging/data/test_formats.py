@@ -2,17 +2,17 @@
 
 import csv
 import json
-import re
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
 import bubs
-from bubs.tagging.data.reader import TaggedReader
 from tests.support import PAIR
 from tests.tagging.conftest import SETTINGS
+from tests.tagging.data.support import as_lines, dumped, sentences_of
 
 TEXTS = ["Tom Reed left, sadly.", "NA is in Zürich."]
 SPANS = [[(0, 8, "PER")], [(0, 2, "PER"), (9, 15, "LOC")]]
@@ -52,18 +52,7 @@ def tasks(texts=TEXTS, spans=SPANS, field="text"):
     ]
 
 
-def dumped(path, content, **options):
-    path.write_text(json.dumps(content, **options))
-    return path
-
-
-def as_lines(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
 def as_brat(folder, newline="\n"):
-    (folder / "annotation.conf").write_text("[entities]\nPER\n")
     (folder / "a.txt").write_text("\n".join(TEXTS), "utf-8", newline=newline)
     spans = [(0, 8, "PER", "Tom Reed"), (22, 24, "PER", "NA"), (31, 37, "LOC", "Zürich")]
     (folder / "a.ann").write_text(
@@ -80,13 +69,23 @@ def as_table(path, mark=","):
     return path
 
 
-def as_parquet(path):
+def arrow_table():
     features = {
         "ner_tags": {"feature": {"names": NAMES, "_type": "ClassLabel"}, "_type": "Sequence"}
     }
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
-    parquet.write_table(pa.Table.from_pylist(ROWS, metadata=metadata), path)
+    return pa.Table.from_pylist(ROWS, metadata=metadata)
+
+
+def as_parquet(path):
+    parquet.write_table(arrow_table(), path)
     return path.parent
+
+
+def as_sentence_table(path, write_list, mark=",", **more_columns):
+    columns = {"tokens": map(write_list, TOKENS), "tags": map(write_list, TAGS)}
+    pd.DataFrame({**more_columns, **columns}).to_csv(path, sep=mark, index=False)
+    return path
 
 
 def docs():
@@ -141,6 +140,14 @@ FORMS = {
     "a row per token, with tabs": lambda at: as_table(at / "a.tsv", "\t"),
     "a frame of tokens": lambda at: pd.read_csv(as_table(at / "a.csv"), keep_default_na=False),
     "Parquet": lambda at: as_parquet(at / "a.parquet"),
+    "an Arrow table": lambda _: arrow_table(),
+    "the NER Annotator": lambda at: dumped(at / "a.json", {"classes": [], "annotations": TUPLES}),
+    "pairs": lambda _: list(zip(TOKENS, TAGS, strict=True)),
+    "CSV of Python's lists": lambda at: as_sentence_table(at / "a.csv", str, sentence_id=[1, 2]),
+    "CSV of NumPy's lists": lambda at: as_sentence_table(at / "a.csv", np.array),
+    "CSV of JSON's lists": lambda at: as_sentence_table(at / "a.csv", json.dumps, ";"),
+    "TSV of spaced tokens": lambda at: as_sentence_table(at / "a.tsv", " ".join, "\t"),
+    "a frame of printed lists": lambda at: pd.read_csv(as_sentence_table(at / "a.csv", str)),
     "tags by name": lambda at: as_lines(
         at / "a.jsonl", [{"tokens": a, "tags": b} for a, b in zip(TOKENS, TAGS, strict=True)]
     ),
@@ -155,41 +162,84 @@ FROM_THE_TOOLS = {
 }
 
 
-@pytest.fixture(scope="module")
-def twin():
-    return bubs.Tagger.train((TOKENS, TAGS), (TOKENS, TAGS), PAIR, **SETTINGS)
-
-
 @pytest.mark.parametrize(
     "name", [*FORMS, *(pytest.param(each, marks=pytest.mark.live) for each in FROM_THE_TOOLS)]
 )
-def test_each_form_trains_the_same_tagger(tmp_path, twin, name):
+def test_each_form_gives_the_same_sentences(tmp_path, name):
     data = (FORMS | FROM_THE_TOOLS)[name](tmp_path)
-    assert TaggedReader().read(data, "training") == (TOKENS, TAGS)
-    assert bubs.Tagger.train(data, data, PAIR, **SETTINGS).predict(TOKENS) == twin.predict(TOKENS)
+    assert sentences_of(data) == (TOKENS, TAGS)
+
+
+def test_an_export_trains_the_same_tagger_as_its_twin():
+    twin, tagger = (
+        bubs.Tagger.train(data, data, PAIR, **SETTINGS) for data in ((TOKENS, TAGS), tasks())
+    )
+    assert tagger.predict(TOKENS) == twin.predict(TOKENS)
+
+
+TOM, AL = ["Tom", "ran"], ["Al", "sat"]
+
+
+@pytest.mark.parametrize(
+    "tags", [[["B-PER", "O"], ["B-PER", "O"]], [["PROPN", "VERB"], ["NOUN", "VERB"]]], ids=str
+)
+@pytest.mark.parametrize("outer", [list, tuple])
+@pytest.mark.parametrize("inner", [list, tuple])
+def test_two_sentences_of_one_length_in_either_form(tags, outer, inner):
+    pairs = outer([inner([TOM, tags[0]]), inner([AL, tags[1]])])
+    assert sentences_of(pairs) == sentences_of(outer([inner([TOM, AL]), inner(tags)]))
+    assert sentences_of(pairs) == ([TOM, AL], tags)
+
+
+def test_two_sentences_whose_tags_do_not_tell_the_form():
+    tags = [["a", "b"], ["c", "d"]]
+    assert sentences_of(([TOM, AL], tags)) == ([TOM, AL], tags)
+    assert sentences_of([(TOM, tags[0]), (AL, tags[1])]) == ([TOM, AL], tags)
+    with pytest.raises(ValueError, match=r"could be \(sentences, tags\), or two pairs"):
+        sentences_of([[TOM, AL], tags])
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_docs_without_sentence_boundaries_are_split_as_in_tag(is_stored):
+    import spacy
+    from spacy.tokens import DocBin
+
+    doc = spacy.blank("en").make_doc("Tom left. We saw Oslo\nRegards")
+    doc.ents = [doc.char_span(0, 3, "PER"), doc.char_span(17, 21, "LOC")]
+    assert sentences_of(DocBin(docs=[doc]) if is_stored else [doc]) == (
+        bubs.tokenize(doc.text).token_lists(),
+        [["B-PER", "O", "O"], ["O", "O", "B-LOC"], ["O"]],
+    )
+
+
+def test_texts_skipped_in_the_ner_annotator_are_counted(tmp_path):
+    path = dumped(tmp_path / "a.json", {"classes": ["PER"], "annotations": [None, *TUPLES]})
+    with pytest.warns(bubs.BubsWarning, match="left out 1 text"):
+        assert sentences_of(path) == (TOKENS, TAGS)
 
 
 def test_numbers_need_names(tmp_path):
     numbers = TOKENS, [row["ner_tags"] for row in ROWS]
     columns = {name: [row[name] for row in ROWS] for name in ROWS[0]}
     for data in (ROWS, as_lines(tmp_path / "a.jsonl", ROWS), pd.DataFrame(ROWS), numbers, columns):
-        assert TaggedReader(tag_names=NAMES).read(data, "test") == (TOKENS, TAGS)
+        assert sentences_of(data, tag_names=NAMES) == (TOKENS, TAGS)
         with pytest.raises((bubs.BubsError, TypeError), match="`tag_names=`"):
-            TaggedReader().read(data, "test")
+            sentences_of(data)
     with pytest.raises(bubs.BubsError, match="line 2 has the tag 3, but only 0 to 2"):
-        TaggedReader(tag_names=NAMES[:3]).read(tmp_path / "a.jsonl", "test")
+        sentences_of(tmp_path / "a.jsonl", tag_names=NAMES[:3])
 
 
 def test_a_choice_among_columns_is_said_and_can_be_made():
     rows = [{**row, "pos_tags": ["X"] * len(row["tokens"])} for row in ROWS]
     with pytest.warns(bubs.BubsWarning, match="'ner_tags' is taken"):
-        assert TaggedReader(tag_names=NAMES).read(rows, "test")[1] == TAGS
-    assert TaggedReader(tag_column="pos_tags").read(rows, "test")[1][1] == ["X"] * 5
+        assert sentences_of(rows, tag_names=NAMES)[1] == TAGS
+    assert sentences_of(rows, tag_column="pos_tags")[1][1] == ["X"] * 5
 
 
 @pytest.mark.live
 def test_parts_of_speech_from_spacy():
-    assert TaggedReader(tag_column="pos").read(docs(), "test")[1][1] == ["X"] * 5
+    assert sentences_of(docs(), tag_column="pos")[1][1] == ["X"] * 5
 
 
 def test_all_that_label_studio_has_and_bubs_leaves_out_is_counted():
@@ -201,19 +251,7 @@ def test_all_that_label_studio_has_and_bubs_leaves_out_is_counted():
         bubs.BubsWarning,
         match="not annotated: 2; earlier annotations of a task: 1; results that are not spans: 1",
     ):
-        assert TaggedReader().read(found, "test") == (TOKENS, TAGS)
-
-
-def test_all_that_brat_has_and_bubs_leaves_out_is_counted(tmp_path):
-    (as_brat(tmp_path) / "b.txt").write_text("Not annotated.")
-    with (tmp_path / "a.ann").open("a") as file:
-        file.write("R1\tIn Arg1:T1 Arg2:T2\nT9\tX 9 13;15 20\tleft sadly\n")
-    with pytest.warns(bubs.BubsWarning) as warned:
-        assert TaggedReader().read(tmp_path, "test") == (TOKENS[1:], TAGS[1:])
-    for wanted, each in zip(
-        ["1 text.* no .ann", "1 of brat's relations", "in several pieces"], warned, strict=True
-    ):
-        assert re.search(wanted, str(each.message))
+        assert sentences_of(found) == (TOKENS, TAGS)
 
 
 @pytest.mark.parametrize(
@@ -230,6 +268,7 @@ def test_all_that_brat_has_and_bubs_leaves_out_is_counted(tmp_path):
             "line 1: each token.* 2 tokens and 1 ",
         ),
         ("a.csv", "sentence_id,word,tag\n1,Tom,\n", "line 2: a token under 'word' .* is blank"),
+        ("a.csv", "sentence,labels\nTom ran off,B-PER O\n", "line 2: .* 3 tokens and 2 tags"),
         ("a.json", "[]", "has no records"),
         ("a.jsonl", '{"text": "a"}\n{a}', "line 2, column 2"),
         ("a.json", '[{"id": 7, "data": {}, "annotations": "x"}]', r"item 1 \(task 7\)"),
@@ -243,22 +282,22 @@ def test_all_that_brat_has_and_bubs_leaves_out_is_counted(tmp_path):
 def test_what_is_not_read_names_the_file_and_the_way_out(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(bubs.BubsError, match=f"{name}.*{message}"):
-        TaggedReader().read(tmp_path / name, "test")
+        sentences_of(tmp_path / name)
 
 
 def test_a_span_labelled_o_is_no_span():
     record = {"text": "Anna Tom left", "spans": [[0, 4, "PER"], [5, 8, "PER"], [9, 13, "O"]]}
-    assert TaggedReader().read([record], "test")[1] == [["B-PER", "B-PER", "O"]]
+    assert sentences_of([record])[1] == [["B-PER", "B-PER", "O"]]
 
 
 def test_offsets_may_be_whole_numbers_with_a_point():
     record = {"text": "Anna ran", "spans": [[0.0, 4.0, "PER"]]}
-    assert TaggedReader().read([record], "test")[1] == [["B-PER", "O"]]
+    assert sentences_of([record])[1] == [["B-PER", "O"]]
 
 
 def test_labels_that_are_numbers_take_their_names():
     record = {"text": "Anna ran", "spans": [[0, 4, 1]]}
-    assert TaggedReader(tag_names=["LOC", "PER"]).read([record], "test")[1] == [["B-PER", "O"]]
+    assert sentences_of([record], tag_names=["LOC", "PER"])[1] == [["B-PER", "O"]]
 
 
 @pytest.mark.parametrize("names", ["O,B-PER", {"O": 0, "B-PER": 1}])
@@ -281,7 +320,7 @@ def test_what_would_train_the_wrong_thing_gets_a_warning(tmp_path, data, message
         (path := tmp_path / "data.conll").write_text(data)
         data = path
     with pytest.warns(bubs.BubsWarning, match=message):
-        TaggedReader().read(data, "training")
+        sentences_of(data)
 
 
 @pytest.mark.parametrize(
@@ -296,9 +335,9 @@ def test_what_would_train_the_wrong_thing_gets_a_warning(tmp_path, data, message
 def test_a_near_miss_is_told_what_it_lacks(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(bubs.BubsError, match=message):
-        TaggedReader().read(tmp_path / name, "test")
+        sentences_of(tmp_path / name)
 
 
 def test_the_tokens_are_not_their_own_tags():
     with pytest.raises(bubs.BubsError, match="has its tokens under 'Word'"):
-        TaggedReader(tag_column="Word").read(TOKEN_ROWS, "test")
+        sentences_of(TOKEN_ROWS, tag_column="Word")
