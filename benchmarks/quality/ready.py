@@ -6,7 +6,7 @@ leading "the" and a trailing possessive are taken off its spans.
 """
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +15,8 @@ import numpy as np
 
 import bubs
 from bubs.tagging.data.reader import Sentences
-from bubs.tags.schemes import TagScheme, span_tags
+from bubs.tags.schemes import span_tags
+from bubs.tags.sequences import scheme_of
 from weights.small.noise import mistype
 from weights.small.text import Corpora
 
@@ -99,29 +100,45 @@ def entity_f1(tag: Tag, data: Sentences) -> float:
     return 100 * bubs.span_f1(*kept)
 
 
-def raw_text_f1(tagger: bubs.Tagger, corpora: Corpora) -> float:
-    """Score on all of PUD's untokenized sentences, by where spans lie among visible characters."""
-    (path,) = corpora.folder.glob("eval/*/en_pud-ud-test.iob2")
+def raw_text_f1(
+    tagger: bubs.Tagger, corpora: Corpora, file: str, types: Container[str] = TYPES
+) -> float:
+    """Score on a treebank's untokenized sentences, by where spans lie among visible characters."""
+    (path,) = corpora.folder.glob(f"eval/*/{file}")
     lines = path.read_text("utf-8").split("\n")
     texts = [line.removeprefix("# text = ") for line in lines if line.startswith("# text = ")]
+    sentences, tag_lists = bubs.read_conll(path)
+    scheme = scheme_of(tag_lists)
     correct = total = 0
     for text, spans, tokens, tags in zip(
-        texts, tagger.tag_texts(texts), *bubs.read_conll(path), strict=True
+        texts, tagger.tag_texts(texts), sentences, tag_lists, strict=True
     ):
         ends = np.cumsum([0, *(len("".join(token.split())) for token in tokens)])
         gold = {
-            (ends[at], ends[to], kind)
-            for at, to, kind in TagScheme.of(tags).spans(tags)
-            if kind in TYPES
+            (ends[first], ends[stop], kind)
+            for first, stop, kind in scheme.spans(tags)
+            if kind in types
         }
-        visible = np.cumsum([0, *(not each.isspace() for each in text)])
-        found = {
-            (visible[each.start], visible[each.end], each.label)
-            for each in spans
-            if each.label in TYPES
+        visible = np.cumsum([0, *(not character.isspace() for character in text)])
+        predicted = {
+            (visible[span.start], visible[span.end], span.label)
+            for span in spans
+            if span.label in types
         }
-        correct, total = correct + len(gold & found), total + len(gold) + len(found)
+        correct += len(gold & predicted)
+        total += len(gold) + len(predicted)
     return 200 * correct / total
+
+
+def raw_text_rows(corpora: Corpora) -> dict[str, list[float]]:
+    ner, pos = bubs.Tagger.load("bubs-ner"), bubs.Tagger.load("bubs-pos")
+    return {
+        "PUD, whole, as raw text": [raw_text_f1(ner, corpora, "en_pud-ud-test.iob2")],
+        "EWT test, whole, as raw text": [raw_text_f1(ner, corpora, "en_ewt-ud-test.iob2")],
+        "Parts of speech, EWT test, as raw text": [
+            raw_text_f1(pos, corpora, "en_ewt-ud-test.conllu", pos.tags)
+        ],
+    }
 
 
 @click.command(help=__doc__)
@@ -144,7 +161,7 @@ def main(corpora: Path, spacy: str, only: tuple[str, ...]) -> None:
     }
     rows = {"Mean of the next three": np.mean([rows[name] for name in PARTS], 0).tolist()} | rows
     if "bubs" in only:
-        rows["PUD, whole, as raw text"] = [raw_text_f1(bubs.Tagger.load("bubs-ner"), source)]
+        rows |= raw_text_rows(source)
     sentences, tags = source.labelled("en_ewt-ud-test.conllu")
     rows["Parts of speech, EWT test, accuracy"] = [
         100 * bubs.span_f1(tags, tag(sentences)) for _, tag in systems.values() if tag

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from bubs.text.tokens import split_text
+from bubs.text.tokens import tokenize
 
 
 def paragraphs_in(path: Path) -> list[list[str]]:
@@ -26,11 +26,11 @@ def paragraphs_in(path: Path) -> list[list[str]]:
     return list(filter(None, paragraphs))
 
 
-def boundary_f1(paragraphs: list[list[str]], tokenizer: str, knows_abbreviations: bool) -> float:
+def boundary_f1(paragraphs: list[list[str]], tokenizer: str) -> float:
     correct = total = 0
     for sentences in paragraphs:
         gold = set(accumulate(len(each) + 1 for each in sentences[:-1]))
-        text = split_text(" ".join(sentences), tokenizer, "lines", knows_abbreviations)
+        text = tokenize(" ".join(sentences), tokenizer)
         found = {text.offsets.item(each.start, 0) for each in text.sentences[1:]}
         correct, total = correct + len(gold & found), total + len(gold) + len(found)
     return 200 * correct / total
@@ -40,12 +40,9 @@ def boundary_f1(paragraphs: list[list[str]], tokenizer: str, knows_abbreviations
 @click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
 def main(files: tuple[Path, ...]) -> None:
     for path in files:
-        for tokenizer in ("segtok", "nltk", "graph"):
-            plain, ours = (
-                boundary_f1(paragraphs_in(path), tokenizer, each) for each in (False, True)
-            )
+        for tokenizer in ("graph", "segtok", "nltk"):
             click.echo(
-                f"{path.name}, {tokenizer}: {plain:.2f} alone, {ours:.2f} with abbreviations"
+                f"{path.name}, {tokenizer}: {boundary_f1(paragraphs_in(path), tokenizer):.2f}"
             )
 
 

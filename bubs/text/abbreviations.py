@@ -34,7 +34,7 @@ ALSO_WORDS = frozenset(
 TITLES = (_LEADING - ALSO_WORDS - {"e.g", "i.e"}) | frozenset(
     "Hr Nr Sra Srta Ste bzw evtl ggf inkl mr mrs dr prof sog vgl".split()
 )
-ENDINGS = (_TRAILING - ALSO_WORDS - {"Ph.D"}) | {"INC", "LTD", "CORP", "inc", "ltd", "usw"}
+ENDINGS = (_TRAILING - ALSO_WORDS - {"Ph.D"}) | {"INC", "PVT", "LTD", "CORP", "inc", "ltd", "usw"}
 
 _LAST_WORD = re.compile(r"(?<![\w.])([\w.]{1,8})\.$")
 _NEXT_WORD = re.compile(r" {1,2}[\"“'‘(]?(\w+|&)")

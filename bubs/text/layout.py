@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bubs.text.shapes import LINE_BREAKS, MARK, SYMBOL, shape
 
-# The widths that people wrap at. Outside the usual ones, a line nearby must start in lower case.
+# The widths that people wrap at. Outside the usual ones, a sentence must plainly run on nearby.
 USUAL_WIDTHS = 60, 100
 POSSIBLE_WIDTHS = 30, 140
 # In proportional type, and after editing, full lines differ a little.
@@ -26,6 +26,10 @@ ITEM = (
     rf"[ \t]*(?:[-*+{MARK}{SYMBOL}] |[#>|<{SYMBOL}]|[-=_*~`]{{3}}|\(?(?:[0-9]{{1,2}}|[a-z])[.)] |"
     r"[A-Z][A-Za-z-]{0,20}: |.*[^ \t](?:\t| {3}| \| )).*"
 )
+# Unlike a title or a job in a signature, it has lower-case words, is a list, or is all capitals.
+RUNNING_TEXT = "(?:.* [a-z]){2}.*|(?:.*, ){3}.*|[^a-z]*"
+# A sentence plainly runs on after such an end, or before such a start.
+OPEN_END = ".* (?:an?|and|at|by|for|from|in|of|on|or|the|to|with)"
 LOWER_CASE_START = r"[ \t]*[a-z]+,?(?: .*|\.)"
 FIRST_WORD = r"[ \t]*([^ \t]*).*"
 # A form feed may fall inside a sentence, but these never do.
@@ -33,15 +37,17 @@ PARAGRAPH_SEPARATORS = "\x1c\x1d\x1e\u2029"
 
 _LINE_END = re.compile(f"(\r\n|[{LINE_BREAKS}])")
 _CELL_GAP = re.compile(rf"[ \t]{{{CELL_SPACES},}}| ?\t ?")
-_PROSE, _ITEM, _LOWER_CASE_START, _FIRST_WORD = map(
-    re.compile, (PROSE, ITEM, LOWER_CASE_START, FIRST_WORD)
+_PROSE, _ITEM, _FIRST_WORD = map(re.compile, (PROSE, ITEM, FIRST_WORD))
+_RUNNING_TEXT, _OPEN_END, _LOWER_CASE_START = map(
+    re.compile, (RUNNING_TEXT, OPEN_END, LOWER_CASE_START)
 )
 
 
 class _Line(NamedTuple):
     width: int = 0  # Zero unless it is prose.
     first_word: int = 0  # Zero unless it could continue a line.
-    starts_in_lower_case: bool = False
+    is_running_text: bool = False
+    runs_on: bool = False  # From the line before, or into the next.
 
 
 def lay_out(text: str, split: str) -> str:
@@ -97,11 +103,12 @@ def soft_breaks(lines: list[str]) -> list[bool]:
 
 def _measure(text: str) -> _Line:
     line = shape(text).rstrip(" \t")
-    is_prose = len(line) <= POSSIBLE_WIDTHS[1] and _PROSE.fullmatch(line)
+    is_prose = len(line) <= POSSIBLE_WIDTHS[1] and bool(_PROSE.fullmatch(line))
     return _Line(
         width=len(line) if is_prose else 0,
         first_word=0 if _ITEM.fullmatch(line) else len(_FIRST_WORD.sub(r"\1", line, count=1)),
-        starts_in_lower_case=bool(_LOWER_CASE_START.fullmatch(line)),
+        is_running_text=is_prose and bool(_RUNNING_TEXT.fullmatch(line)),
+        runs_on=bool(_LOWER_CASE_START.fullmatch(line) or _OPEN_END.fullmatch(line)),
     )
 
 
@@ -110,6 +117,10 @@ def _is_soft(previous: _Line, line: _Line, following: _Line, after: _Line) -> bo
         return False
     needed = line.width + 1 + following.first_word
     width = max(previous.width, line.width, following.width)
-    runs_on = any(near.starts_in_lower_case for near in (line, following, after))
-    narrowest, widest = POSSIBLE_WIDTHS if runs_on else USUAL_WIDTHS
-    return needed > narrowest and line.width <= widest and 100 * needed > FULL_PERCENT * width
+    if any(near.runs_on for near in (previous, line, following, after)):
+        is_long = needed > POSSIBLE_WIDTHS[0]
+    else:
+        is_long = (
+            line.is_running_text and needed > USUAL_WIDTHS[0] and line.width <= USUAL_WIDTHS[1]
+        )
+    return is_long and 100 * needed > FULL_PERCENT * width

@@ -57,14 +57,14 @@ _URL = (
 )
 # A capitalized word after the domain starts the next sentence.
 _EMAIL = (
-    rf"(?:mailto:)?{_ALNUM}(?:[\w+%'=-]|\.[\w+-]){{0,63}}@[\w-]{{1,63}}\.[\w-]{{1,63}}"
+    rf"(?:mailto:)?{_ALNUM}(?:[\w+%'=-]|\.[\w+-]){{0,63}}(?:\.\.\.)?@[\w-]{{1,63}}\.[\w-]{{1,63}}"
     r"(?:\.(?:[a-z0-9][\w-]{0,62}|[A-Z]{2,63})){0,7}"
 )
-_HTML_TAG = r"</?[A-Za-z][A-Za-z0-9]{0,15}/?>"
+_HTML_TAG = "</?(?:[a-z][a-z0-9]{0,15}|[A-Z][A-Z0-9]{0,15})/?>"
 _FOOTNOTE = r"\[\^?[0-9]{1,3}\]"
 _ENTITY = "&(?:[a-z]{2,6}|#[0-9]{2,6}|#x[0-9A-Fa-f]{2,5});"
 # The tokens that no name holds, nor runs across.
-BARRIER = rf"{_URL}|{_EMAIL}|{_HTML_TAG}|{_FOOTNOTE}|[|<>=]+|-+>"
+BARRIER = rf"{_URL}|{_EMAIL}|{_HTML_TAG}|{_FOOTNOTE}|[|<>=*;{{}}{SYMBOL}{JOINER}]+|-+>"
 # The tokens that no name starts or ends with.
 NO_WORD = f"[^A-Za-z0-9{UNSPACED}]*|{_ENTITY}"
 
@@ -83,11 +83,9 @@ _MARKS = (
 _PART = rf"(?:{_CODE}|(?:{_LETTERS}|[0-9]+(?:[.,:/][0-9]+)*)+)"
 _WORD = (
     rf"(?:[a-z][a-z0-9-]{{1,40}}(?:\.[a-z][a-z0-9]{{1,40}}){{1,8}}\b|{_PART})"
-    rf"(?:[_-]{_PART}|\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM)\b|'[sS]\b)*"
+    rf"(?:[_-]{_PART}|\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM|Com)\b|'[sS]\b)*"
 )
-_FINE_WORD = (
-    rf"(?:{_CODE}|{_LETTERS}(?:\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM)\b)*|{_NUMBER})(?:'[sS]\b)?"
-)
+_FINE_WORD = rf"(?:{_CODE}|{_LETTERS}(?:\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM|Com)\b)*|{_NUMBER})(?:'[sS]\b)?"
 
 
 def _word_rules(word: str) -> Rules:
@@ -102,6 +100,7 @@ def _word_rules(word: str) -> Rules:
         ),
         (f"{start}((?:[ld]|(?:de|da|ne|su|a)ll)')([A-Z])", rf"\1\2{CUT}\3"),
         # Abbreviations get their dots.
+        (rf"\b({_any_of(abbreviations.ENDINGS)}){CUT}\.\.{CUT}", rf"\1.{CUT}.{CUT}"),
         (rf"\b({_any_of(abbreviations.TITLES)}){dot}", rf"\1{_KEPT}{CUT}"),
         (rf"\b(e\.g|i\.e|z\.B|d\.h)\.{CUT}", rf"\1{_KEPT}{CUT}"),
         (rf"([A-Za-z])\.{CUT}", rf"\1{_TRAILING}{CUT}"),
@@ -135,7 +134,8 @@ CONTEXT_RULES: Rules = (
     (f"({WIDE_STOP}{CUT}(?:{WIDE_STOP}{CUT}|{_CLOSER})*)", rf"\1{END}"),
     (f"({ELLIPSIS}{CUT})({_OPENER})", rf"\1{END}\2"),
     # But not where the sentence plainly goes on.
-    (rf"(\.{CUT}){END}( +(?:{_CONTINUATIONS}){CUT})", r"\1\2"),
+    (f"([.!?]{CUT}){END}( +(?:{_CONTINUATIONS}){CUT})", r"\1\2"),
+    (f"{END}( +[.,;:!?)])", r"\1"),
     (rf"(\.\.{CUT}){END}( +[a-z0-9])", r"\1\2"),
     (rf"""(['")\]{CLOSING_QUOTE}]{CUT}){END}( +[a-z])""", r"\1\2"),
     # A table's cells and HTML's blocks are read apart, like lines.

@@ -57,15 +57,17 @@ def _wrapped_breaks(lines: Tensor, is_last_line: Tensor) -> Tensor:
         tf.strings.regex_replace(lines, layout.FIRST_WORD, r"\1", False)
     )
     first_words = tf.where(tf.strings.regex_full_match(lines, layout.ITEM), 0, first_words)
-    lower_starts = tf.cast(tf.strings.regex_full_match(lines, layout.LOWER_CASE_START), tf.int32)
+    runs_on = tf.strings.regex_full_match(lines, f"{layout.LOWER_CASE_START}|{layout.OPEN_END}")
+    runs_on_nearby = (
+        sum(of_neighbour(tf.cast(runs_on, tf.int32), step) for step in range(-1, 3)) > 0
+    )
 
     next_words = of_neighbour(first_words, 1)
     needed = widths + 1 + next_words
     width = tf.reduce_max([of_neighbour(widths, -1), widths, of_neighbour(widths, 1)], axis=0)
-    runs_on = lower_starts + of_neighbour(lower_starts, 1) + of_neighbour(lower_starts, 2) > 0
-    narrowest = tf.where(runs_on, layout.POSSIBLE_WIDTHS[0], layout.USUAL_WIDTHS[0])
-    widest = tf.where(runs_on, layout.POSSIBLE_WIDTHS[1], layout.USUAL_WIDTHS[1])
-    is_long = (needed > narrowest) & (widths <= widest)
+    is_usual = (needed > layout.USUAL_WIDTHS[0]) & (widths <= layout.USUAL_WIDTHS[1])
+    is_usual &= tf.strings.regex_full_match(lines, layout.RUNNING_TEXT)
+    is_long = tf.where(runs_on_nearby, needed > layout.POSSIBLE_WIDTHS[0], is_usual)
     is_full = 100 * needed > layout.FULL_PERCENT * width
     return (widths > 0) & (next_words > 0) & is_long & is_full
 

@@ -16,7 +16,6 @@ from bubs.text.rules import CONTEXT_RULES, CUT, END, Rules
 from bubs.text.shapes import HIDDEN, JOINER, shape_of
 from bubs.text.tokenizers import (
     CHARACTER_STOPS,
-    FIRST_GRAPH_TOKENIZER,
     MAX_SENTENCE_CHARACTERS,
     WORD_RULES,
 )
@@ -34,7 +33,7 @@ class Tokens(NamedTuple):
     sentences: Tensor  # The number of its sentence, counted through the batch.
 
 
-def tokenize(texts: Tensor, tokenizer: str = FIRST_GRAPH_TOKENIZER) -> tuple[Tensor, Tensor]:
+def tokenize(texts: Tensor, tokenizer: str) -> tuple[Tensor, Tensor]:
     """Return the ragged tokens of UTF-8 texts, and their `(start, end)` in code points.
 
     segtok and NLTK cannot run in a graph, and get the rules of `"graph-1"`, which follow segtok.
