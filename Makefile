@@ -4,6 +4,8 @@ VENV := .venv
 DEV := .venv-dev
 # The third has the oldest Python, and every library at its lower bound.
 OLDEST := .venv-oldest
+# The fourth has the slim install, and nothing else.
+SLIM := .venv-slim
 NODE := examples/node/node_modules
 SOURCES := pyproject.toml setup.py $(wildcard bubs/engine/native/*)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
@@ -12,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # glibc then takes memory from the system in large steps, which spares the tests many page faults.
 export MALLOC_TOP_PAD_ ?= 67108864
 
-.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch lint docs fuzz
+.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch test-slim lint docs fuzz
 
 demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
@@ -27,7 +29,7 @@ test: $(VENV)/.test
 environments: $(VENV)/.test $(DEV)/.installed $(OLDEST)/.installed $(NODE)
 
 # The longest come first, so that two jobs end at about the same time.
-test-all: test-live test test-oldest test-jax test-torch
+test-all: test-live test test-oldest test-jax test-torch test-slim
 
 # These three run only what can differ with the libraries' releases, or with the backend.
 test-oldest: $(OLDEST)/.installed
@@ -46,6 +48,12 @@ test-jax test-torch: test-%: $(DEV)/.installed
 	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest \
 	  -k "not (fresh_process or agree or brute_force or byte_pair or test_encoder)" \
 	  tests/layers tests/tagging/test_from_keras.py $(ON_EVERY_BACKEND)
+
+test-slim: | $(VENV)/.test
+	$(PYTHON) -m venv --clear --without-pip $(SLIM)
+	$(VENV)/bin/python -m pip --python $(SLIM)/bin/python install --quiet --no-compile ./slim
+	$(VENV)/bin/python -m pip --python $(SLIM)/bin/python check
+	$(SLIM)/bin/python tests/slim.py
 
 lint: $(DEV)/.installed
 	$(DEV)/bin/ruff check .

@@ -5,6 +5,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 
+_NOT_IN_SLIM = {
+    "keras": (
+        "Run: pip install keras tensorflow. With JAX or torch, install only keras, and set "
+        "KERAS_BACKEND=jax or KERAS_BACKEND=torch."
+    ),
+    "tensorflow": (
+        "Run: pip install tensorflow (or tensorflow-cpu). With KERAS_BACKEND=jax or "
+        "KERAS_BACKEND=torch, only string inputs and SavedModel need it."
+    ),
+    "nltk": "Run: pip install nltk",
+}
+
 
 class BubsError(Exception):
     """Base of the errors below."""
@@ -27,7 +39,7 @@ class TrainingError(BubsError, RuntimeError):
 
 
 class MissingExtraError(BubsError, ImportError):
-    """A feature needs a library from one of the package's extras."""
+    """A feature needs a library that comes with an extra, or that the slim install leaves out."""
 
 
 class KerasVersionError(BubsError, ImportError):
@@ -75,5 +87,20 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"This needs {error.name}, which comes with the '{extra}' extra. "
-            f'In your clone of bubs, run: pip install ".[{extra}]"'
+            f'In your clone of bubs, run: pip install ".[{extra}]", '
+            f'or for the slim install: pip install "./slim[{extra}]"'
+        ) from error
+
+
+@contextmanager
+def needs_full_install() -> Iterator[None]:
+    """Turn a failed import of what the slim install leaves out into the command that adds it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        library = (error.name or "").partition(".")[0]
+        if library not in _NOT_IN_SLIM:
+            raise
+        raise MissingExtraError(
+            f"This needs {library}, which is not installed. {_NOT_IN_SLIM[library]}"
         ) from error

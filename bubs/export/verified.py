@@ -4,7 +4,7 @@ import gc
 from pathlib import Path
 from typing import Any
 
-from bubs.errors import needs_extra, require_one_of
+from bubs.errors import needs_extra, needs_full_install, require_one_of
 from bubs.export.comparison import compare_tags, compare_vectors, trial_sentences
 from bubs.files import new_folder, replacing
 from bubs.models.records import LanguageModel
@@ -39,8 +39,9 @@ def export_onnx(
 def export_saved_model(model: LanguageModel | TaggerModel, folder: Path) -> str:
     """Write a SavedModel, and return how far it is from the engine, in words."""
     with new_folder(folder) as temporary:
-        import keras
-        import tensorflow as tf
+        with needs_full_install():
+            import keras
+            import tensorflow as tf
 
         from bubs.export.saved_model import run_saved_model, write_saved_model
         from bubs.export.tagger_saved_model import check_served_tagger, write_tagger_saved_model

@@ -1,8 +1,10 @@
 """All that Keras users touch. Importing it registers the layers with Keras."""
 
-from bubs.layers import _compat  # noqa: F401  It comes first, to refuse Keras 2.
+from bubs.errors import needs_full_install
 
-# isort: split
+with needs_full_install():
+    from bubs.layers import _compat  # noqa: F401  It comes first, to refuse Keras 2.
+
 from bubs.layers import metrics  # noqa: F401
 from bubs.layers._convert import pieces  # noqa: F401
 from bubs.layers.bilstm import BiLSTM

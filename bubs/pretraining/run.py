@@ -13,14 +13,16 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from bubs.engine.embedder import Embedder
-from bubs.errors import ModelFileError, TrainingError
+from bubs.errors import ModelFileError, TrainingError, needs_full_install
 from bubs.files import replacing
 from bubs.models.locations import FOLDER_TRAINED_MODEL
 from bubs.models.records import LanguageModel
 from bubs.pretraining.checkpoint import CHECKPOINT_FILE, CURVE_FILE, Checkpoint
-from bubs.pretraining.learner import Learner
 from bubs.pretraining.recipe import Schedule
 from bubs.pretraining.shuffling import Corpus
+
+with needs_full_install():
+    from bubs.pretraining.learner import Learner
 
 # A checkpoint is written after this share of the run or this time, whichever comes first.
 _CHECKPOINT_SHARE = 0.1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bubs.engine.kernels import is_native
-from bubs.errors import require_one_of, warn
+from bubs.errors import needs_full_install, require_one_of, warn
 from bubs.files import PathLike
 from bubs.models.archive import is_archive
 from bubs.models.flair.tagger import read_flair_tagger
@@ -33,7 +33,8 @@ def load_tagger(source: PathLike, tags: Sequence[str] | None = None) -> TaggerMo
 
 def tagger_in_keras(model: Any, tags: Sequence[str] | None) -> TaggerModel:
     """Return the weights of a Keras model, or of its file, once they give the model's results."""
-    from bubs.tagging.from_keras import checked_tagger
+    with needs_full_install():
+        from bubs.tagging.from_keras import checked_tagger
 
     return checked_tagger(model, tags)
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from string import ascii_letters, digits
 from typing import Any, TypeAlias
 
-from bubs.errors import require_one_of
+from bubs.errors import needs_full_install, require_one_of
 from bubs.text.abbreviations import sentence_goes_on
 from bubs.text.first_rules import split_by_rules
 from bubs.text.rules import COARSE_RULES, CUT, END, FINE_RULES, Marker, Rules
@@ -229,7 +229,8 @@ class Segtok(_Library):
 
 class _Nltk(_Library):
     def __init__(self) -> None:
-        from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
+        with needs_full_install():
+            from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 
         self._sentences, self._words = PunktSentenceTokenizer(), NLTKWordTokenizer()
 
