@@ -14,7 +14,7 @@ from bubs.engine.engine import Engine, Row
 from bubs.errors import require_one_of
 from bubs.models.loading import ModelSource, load_language_model
 from bubs.text.codes import warn_if_mostly_unknown
-from bubs.text.tokenizers import DEFAULT_SPLIT, DEFAULT_TOKENIZER, SPLITS, TOKENIZERS
+from bubs.text.tokenizers import DEFAULT_SPLIT, DEFAULT_TOKENIZER, SPLITS, TOKENIZERS, get_tokenizer
 from bubs.text.tokens import TokenizedText, check_sentences, check_texts, tokenize
 
 POOLINGS = ("mean", "max", "ends")
@@ -82,6 +82,12 @@ class Embedder:
         bounds = np.cumsum([0, *(part.dim for part in self.model.parts)])
         self._columns = [slice(*pair) for pair in pairwise(bounds)]
         self._has_warned = False
+        # A first call must not import or fill a cached property. Both take a lock, which a fork by
+        # another thread would leave locked in the child.
+        get_tokenizer(tokenizer)
+        self._identity()
+        for part in self.model.parts:
+            part.reading.alphabet.encode(" ")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Packed weights suit one processor, so they are made again where they are unpickled.

@@ -31,6 +31,12 @@ class Features:
         model = LanguageModel(name, character_models(embeddings))
         self._embedder = Embedder(model, compute_type=compute_type, threads=threads)
         self.threads = self._embedder.thread_count
+        # As in `Embedder`, nothing is left for a first call to prepare, so that a fork is safe.
+        for embedding in embeddings:
+            if isinstance(embedding, PooledMemory):
+                _ = embedding.pools
+            elif not isinstance(embedding, CharacterModel):
+                embedding.look_up(["a"])
 
     @property
     def has_memory(self) -> bool:

@@ -35,7 +35,7 @@ from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
 from bubs.tags.schemes import TagScheme
-from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS
+from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS, get_tokenizer
 from bubs.text.tokens import (
     TokenizedText,
     check_sentences,
@@ -83,6 +83,7 @@ class Tagger:
         self._features = Features(model.model_name, model.embeddings, compute_type, threads)
         self._head = HeadRunner(model.head, self._features.threads, compute_type)
         self._scheme = TagScheme.of(self.tags, model.scheme)
+        get_tokenizer(model.tokenizer)  # Its import is not safe during another thread's fork.
         self._trimmer = NameTrimmer(self.tags, self._scheme, model.name_types)
         self._has_warned = False
 
