@@ -12,12 +12,14 @@ from bubs.layers.crf import CRF, Viterbi, crf_loss
 from bubs.layers.embedding import ContextualizedEmbedding
 from bubs.layers.pooling import TokenPooling
 from bubs.layers.preprocessor import Preprocessor
+from bubs.layers.restore_mask import RestoreMask
 
 __all__ = [
     "CRF",
     "BiLSTM",
     "ContextualizedEmbedding",
     "Preprocessor",
+    "RestoreMask",
     "TokenPooling",
     "Viterbi",
     "crf_loss",

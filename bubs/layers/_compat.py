@@ -81,18 +81,28 @@ def is_loading() -> bool:
 
 
 def batch_being_scored() -> dict[str, Any]:
-    """Return the inputs `x` and the `sample_weight` that Keras keeps from an unweighted metric.
+    """Return the batch's `x`, `y` and `sample_weight`, which Keras keeps from a metric.
 
     They are read from Keras's own public methods while those run, and never from a user's code. If
     Keras moves a method or renames a variable, this raises.
     """
     wanted = {
-        keras.Model.compute_metrics.__code__: "sample_weight",
-        keras.Model.train_step.__code__: "x",
-        keras.Model.test_step.__code__: "x",
+        keras.Model.compute_metrics.__code__: ("y", "sample_weight"),
+        keras.Model.train_step.__code__: ("x",),
+        keras.Model.test_step.__code__: ("x",),
     }
-    found = ((wanted[each.f_code], each) for each in _callers() if each.f_code in wanted)
-    return {name: frame.f_locals[name] for name, frame in found}
+    return {
+        name: frame.f_locals[name] for frame in _callers() for name in wanted.get(frame.f_code, ())
+    }
+
+
+def origin(tensor: Tensor) -> tuple[Any, list[Tensor]]:
+    """Return the layer or operation that gave a symbolic tensor, and the tensors that it took."""
+    history = getattr(tensor, "_keras_history", None)
+    if history is None:  # Keras is working out the shapes inside a layer.
+        return None, []
+    node = history.operation._inbound_nodes[history.node_index]
+    return history.operation, list(node.input_tensors)
 
 
 def mark_higher_as_better(metric: Any) -> None:

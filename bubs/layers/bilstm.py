@@ -14,11 +14,12 @@ from bubs.errors import require_at_least
 from bubs.layers import _compat
 from bubs.layers._embedding import sublayers
 from bubs.layers._native.numpy_bridge import Differentiable, can_call_back
+from bubs.layers._ops.lost_masks import NeedsMask
 from bubs.layers._ops.sequences import take_from_rows, tokens_first
 
 
 @keras.saving.register_keras_serializable(package="bubs")
-class BiLSTM(keras.layers.Layer):
+class BiLSTM(NeedsMask):
     """Keras's `Bidirectional(LSTM(units, return_sequences=True))`, but faster and mask-safe.
 
     It has the same weights and results. It turns `(batch, tokens, width)` into `(batch, tokens, 2 *
@@ -27,6 +28,9 @@ class BiLSTM(keras.layers.Layer):
 
     Args:
         units: The width of each direction.
+        dropout: The share of the inputs' components that training sets to zero. As in Keras's LSTM,
+            they are the same for all tokens of a row.
+        seed: Decides the dropout. By default `keras.utils.set_random_seed` does.
         **kwargs: Keras's own arguments, such as `name` and `dtype`.
 
     Example:
@@ -37,12 +41,22 @@ class BiLSTM(keras.layers.Layer):
         ```
     """
 
-    def __init__(self, units: int, **kwargs: Any) -> None:
+    def __init__(
+        self, units: int, *, dropout: float = 0.0, seed: int | None = None, **kwargs: Any
+    ) -> None:
         require_at_least(1, units=units)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, but is {dropout}.")
         super().__init__(**{**kwargs, "autocast": False})
         self.supports_masking = True
         self.supports_jit = _compat.compiles_loops()
         self.units = units
+        self.dropout = dropout
+        self.seed = seed
+        if dropout:
+            self.input_dropout = keras.layers.Dropout(
+                dropout, noise_shape=(None, 1, None), seed=seed, dtype=self.dtype_policy
+            )
         lstm = keras.layers.LSTM(units, return_sequences=True, dtype=self.dtype_policy)
         self.stock = keras.layers.Bidirectional(lstm, dtype=self.dtype_policy)
         for layer in (self.stock, self.stock.forward_layer, self.stock.backward_layer):
@@ -56,7 +70,9 @@ class BiLSTM(keras.layers.Layer):
 
     def call(self, vectors: Tensor, mask: Tensor = None, training: bool | None = None) -> Tensor:
         vectors = ops.cast(vectors, self.compute_dtype)
-        is_token = ops.cast(ops.ones_like(vectors[..., 0]) if mask is None else mask, "bool")
+        is_token = self._tokens_of(vectors, mask)
+        if self.dropout:
+            vectors = self.input_dropout(vectors, training=training)
         if self.compute_dtype == "float32" and is_native(["lstm"]) and can_call_back(vectors):
             return self._kernels(
                 [is_token],
@@ -76,7 +92,8 @@ class BiLSTM(keras.layers.Layer):
         return (*input_shape[:2], 2 * self.units)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "units": self.units}
+        config = {"units": self.units, "dropout": self.dropout, "seed": self.seed}
+        return {**super().get_config(), **config}
 
 
 class _Pass:

@@ -1,39 +1,40 @@
 """A linear-chain conditional random field, with its loss and its decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+from typing_extensions import Self
 
 from bubs.arrays import Floats, Tensor
 from bubs.errors import require_at_least
 from bubs.layers._compat import compiles_loops
 from bubs.layers._ops.crf_math import Chain, Pairwise
+from bubs.layers._ops.lost_masks import NeedsMask
 from bubs.layers._ops.sequences import largest
 from bubs.models.tagger import Transitions
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions
 
 
 @keras.saving.register_keras_serializable(package="bubs")
-class CRF(keras.layers.Layer):
+class CRF(NeedsMask):
     """A conditional random field, which scores whole sequences of tags.
 
     Compile the model with `loss=crf.loss`, and read its tags with `crf.decode`. The input is
     `(batch, tokens, num_tags)` scores, and another width goes through a linear layer first. Masked
     tokens are skipped wherever they lie.
 
-    The output is `(batch, tokens, num_tags, num_tags)`: the log probability of each tag (last
-    axis), given the tag before it and the whole sentence. It grows with the square of the tags, so
-    `compact=True` is the better choice for a new model.
+    The output is `(batch, num_tags + 2 + tokens, num_tags + 1)`: the transitions, and then each
+    token's scores and mask. It is for `loss`, `decode` and `bubs.metrics` to read.
 
     Args:
         num_tags: How many tags there are.
         tags: Their names. With BIO or BIOES names, sequences such as `O I-PER` are forbidden.
-        compact: Return `(batch, num_tags + 2 + tokens, num_tags + 1)` instead, which holds the
-            transitions and then each token's scores and mask. It is smaller and faster, and only
-            `loss`, `decode` and `bubs.metrics` can read it.
+        compact: If false, the output is `(batch, tokens, num_tags, num_tags)`: the log probability
+            of each tag (last axis), given the tag before it and the whole sentence. That grows with
+            the square of the tags.
         constrain: If false, the names forbid nothing.
         **kwargs: Keras's own arguments, such as `name` and `dtype`.
 
@@ -41,7 +42,7 @@ class CRF(keras.layers.Layer):
         ```python
         >>> crf = bubs.layers.CRF(3, tags=["O", "B-PER", "I-PER"])
         >>> outputs = crf(np.array([[[0.0, 1.0, 2.0], [0.0, 0.0, 2.0]]]))
-        >>> keras.ops.convert_to_numpy(crf.decode(outputs, padding=-1)).tolist()
+        >>> keras.ops.convert_to_numpy(crf.decode(outputs)).tolist()
         [[1, 2]]
 
         ```
@@ -52,7 +53,7 @@ class CRF(keras.layers.Layer):
         num_tags: int,
         *,
         tags: Sequence[str] | None = None,
-        compact: bool = False,
+        compact: bool = True,
         constrain: bool = True,
         **kwargs: Any,
     ) -> None:
@@ -86,21 +87,20 @@ class CRF(keras.layers.Layer):
             self.dense.build(input_shape)
 
     def call(self, scores: Tensor, mask: Tensor = None) -> Tensor:
+        is_token = self._tokens_of(scores, mask)
         scores = ops.cast(scores, "float32")
         scores = scores if self.dense is None else self.dense(scores)
-        is_token = ops.cast(ops.ones_like(scores[..., 0]) if mask is None else mask, "bool")
         transitions = map(ops.add, (self.start, self.pairs, self.end), self._penalties())
         chain = Chain(ops.where(is_token[..., None], scores, 0), is_token, *transitions)
         return chain.pack() if self.compact else chain.pairwise()
 
-    def decode(self, outputs: Tensor, *, return_scores: bool = False, padding: int = 0) -> Any:
+    def decode(self, outputs: Tensor, *, return_scores: bool = False, padding: int = -1) -> Any:
         """Find the best sequence of tags.
 
         Args:
             outputs: The CRF's output: a tensor inside a model, or the array from `predict`.
-            return_scores: Also return Flair's confidence in each tag. It needs `CRF(compact=True)`.
-            padding: The number that masked tokens get. Pass -1, since the default, 0, is also a
-                tag.
+            return_scores: Also return Flair's confidence in each tag.
+            padding: The number that masked tokens get.
 
         Returns:
             `(batch, tokens)` integers, each an index into the tags. With `return_scores`, a pair of
@@ -149,6 +149,11 @@ class CRF(keras.layers.Layer):
         own = {name: getattr(self, name) for name in ("num_tags", "compact", "constrain")}
         return {**super().get_config(), **own, "tags": self.tags and list(self.tags)}
 
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        # The first release had only the other form.
+        return super().from_config({"compact": False, **config})
+
     def _penalties(self) -> list[Floats]:
         names = self.tags if self.tags and self.constrain else ["O"] * self.num_tags
         return [
@@ -178,20 +183,20 @@ class Viterbi(keras.layers.Layer):
     """The layer behind `CRF.decode`: it turns a CRF's output into the best tags.
 
     Args:
-        return_scores: Also return Flair's confidence in each tag. It needs `CRF(compact=True)`.
-        padding: The number that masked tokens get. Pass -1, since the default, 0, is also a tag.
+        return_scores: Also return Flair's confidence in each tag.
+        padding: The number that masked tokens get.
         **kwargs: Keras's own arguments, such as `name` and `dtype`.
 
     Example:
         ```python
         >>> outputs = bubs.layers.CRF(2)(np.array([[[0.0, 1.0], [1.0, 0.0]]]))
-        >>> keras.ops.convert_to_numpy(bubs.layers.Viterbi(padding=-1)(outputs)).tolist()
+        >>> keras.ops.convert_to_numpy(bubs.layers.Viterbi()(outputs)).tolist()
         [[1, 0]]
 
         ```
     """
 
-    def __init__(self, *, return_scores: bool = False, padding: int = 0, **kwargs: Any) -> None:
+    def __init__(self, *, return_scores: bool = False, padding: int = -1, **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "dtype": "float32", "autocast": False})
         self.supports_masking = True
         self.supports_jit = compiles_loops()
@@ -222,6 +227,11 @@ class Viterbi(keras.layers.Layer):
             "return_scores": self.return_scores,
             "padding": self.padding,
         }
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        # The first release always padded with 0.
+        return cls(**{"padding": 0, **config})
 
 
 def read_chain(outputs: Tensor) -> Chain | Pairwise:

@@ -10,6 +10,7 @@ from keras import ops
 from bubs.arrays import Tensor
 from bubs.layers import _compat
 from bubs.layers._ops.assertions import refused
+from bubs.layers._ops.masks import mask_of
 from bubs.layers._ops.sequences import take_from_rows, tokens_first
 from bubs.layers.crf import read_chain
 from bubs.tags.schemes import TagScheme
@@ -33,10 +34,7 @@ class _TagMetric(keras.metrics.Metric):
             gold = gold[..., 0] if gold.shape[-1] == 1 else ops.argmax(gold, axis=-1)
         gold = ops.cast(gold, "int32")
         # A layer may have dropped the mask, so all that tells of padding is heard.
-        batch = _compat.batch_being_scored()
-        inputs, weights = batch.get("x"), batch.get("sample_weight")
-        encoded = inputs.get("forward_mask_input") if isinstance(inputs, Mapping) else None
-        for sign in (sample_weight, weights, _MaskOf()(y_pred), encoded, gold >= 0):
+        for sign in (sample_weight, mask_of(y_pred), gold >= 0, *_signs_of_padding(y_true)):
             if _is_per_token(sign, gold):
                 is_token = ops.logical_and(is_token, ops.cast(sign, "bool"))
         is_bad = ops.any(ops.logical_and(is_token, gold >= len(self.tags)))
@@ -158,15 +156,19 @@ class SpanF1(_TagMetric):
         return kinds, starts, ops.logical_and(kinds > 0, is_last)
 
 
-class _MaskOf(keras.layers.Layer):
-    """Keras shows a tensor's mask only to a layer."""
+def _signs_of_padding(labels: Tensor) -> list[Tensor]:
+    """Return the weights that came with these labels, and the mask among the model's inputs.
 
-    def __init__(self) -> None:
-        super().__init__(name="mask_of", autocast=False)
-        self.supports_masking = self.built = True
-
-    def call(self, outputs: Tensor, mask: Tensor = None) -> Tensor:
-        return ops.ones(()) if mask is None else ops.copy(mask)
+    Keras hands neither to a metric in `metrics=`, and a softmax may have lost its mask.
+    """
+    batch = _compat.batch_being_scored()
+    inputs, weights = batch.get("x"), batch.get("sample_weight")
+    outputs, signs = keras.tree.flatten(batch.get("y")), keras.tree.flatten(weights)
+    if len(signs) == len(outputs) > 1:
+        signs = [sign for sign, output in zip(signs, outputs, strict=True) if output is labels]
+    if isinstance(inputs, Mapping):
+        signs.append(inputs.get("forward_mask_input"))
+    return signs
 
 
 def _is_per_token(values: Any, gold: Tensor) -> bool:

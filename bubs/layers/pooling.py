@@ -8,11 +8,12 @@ from keras import ops
 from bubs.arrays import Tensor
 from bubs.engine.embedder import POOLINGS
 from bubs.errors import require_one_of
+from bubs.layers._ops.lost_masks import NeedsMask
 from bubs.layers._ops.sequences import largest
 
 
 @keras.saving.register_keras_serializable(package="bubs")
-class TokenPooling(keras.layers.Layer):
+class TokenPooling(NeedsMask):
     """Turns `(batch, tokens, dim)` into `(batch, dim)`, from the unmasked tokens alone.
 
     A row with no tokens gives zeros.
@@ -49,9 +50,7 @@ class TokenPooling(keras.layers.Layer):
             self.query = self.add_weight((input_shape[-1], 1), "zeros", name="query")
 
     def call(self, vectors: Tensor, mask: Tensor = None) -> Tensor:
-        is_token = ops.cast(ops.ones_like(vectors[..., 0]) if mask is None else mask, "bool")[
-            ..., None
-        ]
+        is_token = self._tokens_of(vectors, mask)[..., None]
         vectors = ops.where(is_token, ops.cast(vectors, self.compute_dtype), 0)
         counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
         total = counted[:, -1:]

@@ -10,7 +10,9 @@ from typing_extensions import Self
 
 from bubs.arrays import Tensor
 from bubs.layers._compat import refuse_keras_2
+from bubs.layers._encoding.nests import Output
 from bubs.layers.encoder import InputEncoder
+from bubs.models.archive import prefixed
 
 _WAY_OUT = (
     "Build the model on `embedding.encoder.keras_inputs()`, and feed it "
@@ -32,6 +34,8 @@ class _StringLayer(keras.layers.Layer):
         if isinstance(x, keras.KerasTensor):
             self._check_input(x)
             return super().__call__(x, *labels, **kwargs)
+        if isinstance(x, Mapping) and any(map(keras.backend.is_keras_tensor, x.values())):
+            raise ValueError("Inside a model, call the preprocessor on each string input alone.")
         # Keras's own `__call__` would convert the strings to the backend's tensors.
         import tensorflow as tf
 
@@ -47,16 +51,19 @@ class _StringLayer(keras.layers.Layer):
     def _run(self, x: Any, *labels: Any, **kwargs: Any) -> Any:
         import tensorflow as tf
 
-        from bubs.layers._tf_text.inputs import as_strings
-
-        strings = as_strings(x)
-        self._check_strings(strings.dtype.name, strings.shape.rank)
-        outputs = self.call(strings, *labels, **kwargs)
+        outputs = self.call(x, *labels, **kwargs)
         if keras.backend.backend() == "tensorflow" or not tf.executing_eagerly():
             return outputs
         return tf.nest.map_structure(
             lambda each: each.numpy() if tf.is_tensor(each) else each, outputs
         )
+
+    def _strings(self, x: Any) -> Tensor:
+        from bubs.layers._tf_text.inputs import as_strings
+
+        strings = as_strings(x)
+        self._check_strings(strings.dtype.name, strings.shape.rank)
+        return strings
 
     def _check_input(self, x: Any) -> None:
         if keras.backend.backend() != "tensorflow":
@@ -84,9 +91,14 @@ class Preprocessor(_StringLayer):
     """Turns strings into the inputs of a `ContextualizedEmbedding`, in TensorFlow.
 
     Every layer has one as its `preprocessor`. The input is `(batch,)` raw texts, which the
-    `"graph"` tokenizer splits, or `(batch, tokens)` tokens, ragged or padded with `""`. It runs in
-    `tf.data` on every backend, and inside a model on TensorFlow. Labels and sample weights pass
-    through, and ragged ones are padded as the tokens are.
+    encoder's tokenizer splits, or `(batch, tokens)` tokens, ragged or padded with `""`. It runs in
+    `tf.data` on every backend, and inside a model on TensorFlow.
+
+    In `tf.data` it does what `encoder.dataset` does, and is called as `preprocessor(x, y=None,
+    sample_weight=None, *, classes=None, per_token=None)`. All but `x` can be nested as the model's
+    outputs are. Labels are per token if they are ragged, or padded as the tokens are, and padding
+    then gets a sample weight of 0. `x` can be a dict with the strings as `"text"`, or under
+    prefixes that end in `_`. Its other entries are further inputs, and ragged ones are padded.
 
     Args:
         encoder: The `InputEncoder` whose arrays it makes.
@@ -101,12 +113,31 @@ class Preprocessor(_StringLayer):
         ```
     """
 
-    def call(self, x: Tensor, y: Any = None, sample_weight: Any = None) -> Any:
-        from bubs.layers._tf_text.inputs import encode, padded_labels
+    def call(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        classes: Any = None,
+        per_token: Any = None,
+    ) -> Any:
+        from bubs.layers._tf_text.inputs import encode
+        from bubs.layers._tf_text.labels import further_input, labels_and_weights
 
-        inputs = encode(self.encoder, self._finders, x)
-        given = (padded_labels(each, inputs["forward_mask_input"]) for each in (y, sample_weight))
-        return keras.utils.pack_x_y_sample_weight(inputs, *given)
+        texts, others = _texts_by_prefix(x)
+        strings = {prefix: self._strings(rows) for prefix, rows in texts.items()}
+        inputs: dict[str, Tensor] = {}
+        for prefix, rows in strings.items():
+            inputs |= prefixed(prefix, encode(self.encoder, self._finders, rows))
+        prefix, rows = next(iter(strings.items()))
+        is_token = inputs[f"{prefix}forward_mask_input"] > 0
+        inputs |= {name: further_input(name, values, is_token) for name, values in others.items()}
+        if y is None:
+            return keras.utils.pack_x_y_sample_weight(inputs, None, sample_weight)
+        given_width = rows.shape[1] if rows.shape.rank == 2 else None
+        labels = Output(y, sample_weight, classes, per_token)
+        return inputs, *labels_and_weights(labels, is_token, given_width)
 
     def tokenize(self, texts: Any) -> tuple[Tensor, Tensor]:
         """Give the tokens that the layer sees, so that a served model can return them.
@@ -143,7 +174,7 @@ class Tokenize(_StringLayer):
     def call(self, x: Tensor) -> tuple[Tensor, Tensor]:
         from bubs.layers._tf_text.inputs import padded_tokens
 
-        return padded_tokens(self.encoder, x)
+        return padded_tokens(self.encoder, self._strings(x))
 
     def compute_output_spec(self, x: Any) -> tuple[Any, Any]:
         shape = x.shape[0], self.encoder.max_token_sequence_len
@@ -153,6 +184,20 @@ class Tokenize(_StringLayer):
         super()._check_strings(dtype, rank)
         if rank != 1:
             raise ValueError("tokenize takes (batch,) raw texts, but got rows of tokens.")
+
+
+def _texts_by_prefix(x: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the strings for each prefix of `keras_inputs`, and any further inputs."""
+    if not isinstance(x, Mapping):
+        return {"": x}, {}
+    texts = {"": x["text"]} if "text" in x else {}
+    texts |= {name: rows for name, rows in x.items() if name.endswith("_")}
+    if not texts:
+        raise ValueError(
+            'A dict needs its strings as "text", or under prefixes that end in an underscore, '
+            f"but this one has {list(x)}."
+        )
+    return texts, {name: rows for name, rows in x.items() if name != "text" and name not in texts}
 
 
 def holds_strings(inputs: Any) -> bool:

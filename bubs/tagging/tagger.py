@@ -121,6 +121,7 @@ class Tagger:
         model: Any,
         tags: Sequence[str] | None = None,
         *,
+        scheme: str | None = None,
         compute_type: str = "float32",
         threads: int | None = None,
     ) -> Self:
@@ -132,6 +133,8 @@ class Tagger:
         Args:
             model: The model, or the path of its `.keras` file.
             tags: The tags' names, in the order of the outputs. By default, those of its `CRF`.
+            scheme: How the tags mark spans, as in `span_f1`. By default, as in the tagger that
+                `to_keras` made the model of, or else as their spelling says.
             compute_type: `"float32"`, `"int16"` or `"int8"`.
             threads: How many threads to use. By default, one per core.
 
@@ -142,7 +145,9 @@ class Tagger:
             ModelFileError: The model has another design, and the message names the layer. Or its
                 tags have no names.
         """
-        return cls(tagger_in_keras(model, tags), compute_type=compute_type, threads=threads)
+        weights = tagger_in_keras(model, tags)
+        weights = replace(weights, scheme=scheme or weights.scheme)
+        return cls(weights, compute_type=compute_type, threads=threads)
 
     @classmethod
     def train(

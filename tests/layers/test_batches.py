@@ -148,7 +148,7 @@ def test_a_gradient_of_a_gradient_is_refused():
 def test_the_crfs_loss_has_a_gradient_for_its_output():
     import tensorflow as tf
 
-    crf = CRF(3)
+    crf = CRF(3, compact=False)
     with tf.GradientTape() as tape:
         outputs = crf(np.ones((1, 2, 4), np.float32))
         loss = crf.loss([[0, 1]], outputs)

@@ -48,7 +48,7 @@ def test_a_metric_sees_the_batch_in_training_and_in_evaluation():
     model.compile("sgd", "mse", metrics=[metric])
     for step in (model.train_on_batch, model.test_on_batch):
         step(ONES, ONES, ONES[0])
-        assert batches.pop() == {"x": (2,), "sample_weight": ()}
+        assert batches.pop() == {"x": (2,), "y": (2,), "sample_weight": ()}
     assert not {("loading", True), ("exporting", True), ("xla", True)} & SEEN
 
 

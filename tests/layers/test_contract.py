@@ -17,8 +17,8 @@ WORDS = WordVectors({"snow": 0}, np.eye(2, dtype=np.float32))
 LAYERS = {
     "embedding": lambda **options: bubs.ContextualizedEmbedding.from_preset(PAIR, **options),
     "words": lambda **options: LAYERS["embedding"](word_vectors=WORDS, **options),
-    "bilstm": lambda **options: BiLSTM(3, **options),
-    "crf": lambda **options: CRF(3, tags=["O", "B-A", "I-A"], **options),
+    "bilstm": lambda **options: BiLSTM(3, dropout=0.5, **options),
+    "crf": lambda **options: CRF(3, tags=["O", "B-A", "I-A"], compact=False, **options),
     **{
         mode: lambda mode=mode, **options: TokenPooling(mode, **options)
         for mode in ("mean", "max", "ends", "attention")

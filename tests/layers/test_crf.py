@@ -101,10 +101,8 @@ def test_kerass_accuracy_fails_and_gives_no_figure(compact):
 def test_padding_gets_the_tag_that_is_asked_for(compact):
     model = crf_model(compact=compact)
     outputs = model.predict_on_batch(np.array([[[1, 2], [0, 0]]], np.float32))
-    assert [model.layers[-1].decode(outputs, **each)[0, 1] for each in ({}, {"padding": -1})] == [
-        0,
-        -1,
-    ]
+    decode = model.layers[-1].decode
+    assert [decode(outputs)[0, 1], decode(outputs, padding=0)[0, 1]] == [-1, 0]
 
 
 @pytest.mark.live

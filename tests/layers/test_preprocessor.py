@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import keras
@@ -23,7 +24,7 @@ any_text = st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join)
 
 @pytest.fixture(scope="module")
 def embedding():
-    return bubs.ContextualizedEmbedding.from_preset(PAIR, tokenizer="graph")
+    return bubs.ContextualizedEmbedding.from_preset(PAIR)
 
 
 def assert_same_arrays(found, expected):
@@ -131,6 +132,69 @@ def test_labels_and_weights_pass_through(embedding):
     assert next(data.as_numpy_iterator())[1].tolist() == [[7, 0], [8, 9]]
     with pytest.raises(tf.errors.InvalidArgumentError, match="one entry per token"):
         embedding.preprocessor(tokens, tags[::-1])
+
+
+ROWS = [["Fly", "to", "Oslo"], ["Stop"], ["Play", "jazz"]]
+LABELS = {"slots": [["O", "O", "I-city"], ["O"], ["O", "B-café"]], "intent": ["go", "stop", "go"]}
+CLASSES = {"slots": ["O", "B-city", "I-city", "B-café"], "intent": ["stop", "go"]}
+
+
+@pytest.mark.parametrize("form", ["ragged", "padded", "texts", "eager"])
+def test_nests_names_and_further_inputs_are_as_in_the_encoders_dataset(embedding, form):
+    sizes, ages = [list(map(len, row)) for row in ROWS], [7, 8, 9]
+    dataset = embedding.encoder.dataset(
+        ROWS,
+        LABELS,
+        classes=CLASSES,
+        sample_weights={"slots": ages},
+        row_inputs={"age": ages},
+        token_inputs={"size": sizes},
+    )
+    batch = {"text": ROWS, "age": ages, "size": sizes}, LABELS, {"slots": ages}
+    prepare = partial(embedding.preprocessor, classes=CLASSES)
+    if form == "eager":
+        inputs, labels, weights = prepare(*batch)
+    else:
+        x, y, weights = ({key: tf.ragged.constant(part[key]) for key in part} for part in batch)
+        if form == "padded":
+            x["text"], y["slots"] = x["text"].to_tensor(), y["slots"].to_tensor()
+        elif form == "texts":
+            x["text"] = list(map(" ".join, ROWS))
+        data = tf.data.Dataset.from_tensor_slices((x, y, weights)).batch(3).map(prepare)
+        inputs, labels, weights = next(data.as_numpy_iterator())
+
+    expected = dataset[0]  # Its rows are padded to four tokens.
+    assert set(inputs) == set(expected[0])
+    np.testing.assert_array_equal(inputs["size"], expected[0]["size"][:, :3])
+    np.testing.assert_array_equal(inputs["age"], ages)
+    for nest, expected_nest in zip((labels, weights), expected[1:], strict=True):
+        np.testing.assert_array_equal(nest["slots"], expected_nest["slots"][:, :3])
+        np.testing.assert_array_equal(nest["intent"], expected_nest["intent"])
+
+
+def test_only_labels_per_token_get_weights(embedding):
+    tokens, tags = tf.ragged.constant([["a"], ["b", "c"]]), tf.ragged.constant([[7], [8, 9]])
+    rows = tf.data.Dataset.from_tensor_slices((tokens, tags)).map(lambda *row: row)
+    *_, weights = next(rows.padded_batch(2).map(embedding.preprocessor).as_numpy_iterator())
+    assert weights.tolist() == [[1, 0], [1, 1]]
+    one_hot = tf.data.Dataset.from_tensor_slices((["a", "b c"], np.eye(2))).batch(2)
+    assert len(one_hot.map(embedding.preprocessor).element_spec) == 2
+    assert len(embedding.preprocessor(["a", "b c"], np.eye(2), per_token=False)) == 2
+    _, labels, weights = embedding.preprocessor(tokens, (tags, tf.constant([1, 0])))
+    assert [np.shape(part) for part in (*labels, *weights)] == [(2, 2), (2,)] * 2
+    pair = embedding.preprocessor({"left_": ["a"], "right_": ["b c"]})
+    assert np.shape(pair["right_forward_mask_input"]) == (1, 2)
+    with pytest.raises(ValueError, match='strings as "text"'):
+        embedding.preprocessor({"body": ["a"]})
+
+
+@pytest.mark.parametrize("options", [{}, {"tokenizer": "graph-fine"}, {"tokenizer": "characters"}])
+def test_both_ways_in_give_the_same_tokens(options):
+    texts = ["O'Neill's 500mg, e.g.\nTGF-beta (U.S.).", "Thanks,Anna :-) a/b"]
+    layer = bubs.ContextualizedEmbedding.from_preset(PAIR, **options)
+    expected = bubs.InputEncoder.from_preset(PAIR, **options).encode_texts(texts)
+    assert_same_arrays(layer.preprocessor(texts), expected)
+    assert_same_arrays(layer.encoder.encode_texts(texts), expected)
 
 
 def test_a_classifier_trains_from_a_folder_of_texts(embedding, tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import keras
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from keras import layers
 import bubs
 from bubs.layers import CRF, BiLSTM
 from tests.layers.test_embedding import make_model, on_tensorflow
-from tests.support import PAIR, SENTENCES, assert_close, flair_file
+from tests.support import PAIR, SENTENCES, STORED, assert_close, flair_file
 
 pytestmark = pytest.mark.usefixtures("eagerly")
 
@@ -44,6 +46,22 @@ def test_it_undoes_to_keras(kind):
     tagger = bubs.Tagger.load(flair_file(f"tagger-{kind}"))
     again = bubs.Tagger.from_keras(tagger.to_keras(), tagger.tags)
     assert_close(*(np.concatenate(each.probabilities(SENTENCES)) for each in (again, tagger)))
+
+
+@pytest.mark.parametrize("has_crf", [True, False])
+def test_the_way_to_read_tags_survives_keras_and_its_file(tmp_path, has_crf):
+    stored = bubs.Tagger.load(STORED / "tagger-v3.npz").model
+    head = stored.head if has_crf else replace(stored.head, crf=None)
+    tagger = bubs.Tagger(replace(stored, head=head, name_types=("A",)))
+    tagger.to_keras().save(tmp_path / "a.keras")
+    again = bubs.Tagger.from_keras(tmp_path / "a.keras")
+    assert (again.model.scheme, again.model.name_types) == ("plain", ("A",))
+    assert [span.text for span in again.tag("a a b")] == [span.text for span in tagger.tag("a a b")]
+
+
+def test_the_scheme_can_be_named():
+    model = make_model(head=[CRF(2, tags=["A", "O"])])[1]
+    assert len(bubs.Tagger.from_keras(model, scheme="plain").tag("a b c")) == 3
 
 
 @on_tensorflow

@@ -10,17 +10,19 @@ from keras import layers, ops
 
 from bubs.arrays import Floats
 from bubs.errors import ModelFileError
+from bubs.layers._convert.pieces import TagScores
 from bubs.layers._embedding.sublayers import recurrent_from_keras
 from bubs.layers.bilstm import BiLSTM
 from bubs.layers.crf import CRF, Viterbi
 from bubs.layers.embedding import ContextualizedEmbedding
 from bubs.layers.preprocessor import Preprocessor
+from bubs.layers.restore_mask import RestoreMask
 from bubs.models.parts import Linear, Recurrent
 from bubs.models.tagger import Head, TaggerModel
 
 # None of these changes a token's numbers outside training.
 _IDLE = (
-    layers.InputLayer, Preprocessor, layers.Masking, layers.Identity,
+    layers.InputLayer, Preprocessor, layers.Masking, layers.Identity, RestoreMask,
     layers.Dropout, layers.SpatialDropout1D, layers.GaussianDropout, layers.GaussianNoise,
 )  # fmt: skip
 _PLAIN_CELL = {
@@ -39,47 +41,70 @@ def extract_tagger(model: Any, tags: Sequence[str] | None) -> tuple[TaggerModel,
             "A tagger is made from a functional or sequential model with one output. Open any "
             "other with keras.models.load_model, and use bubs.to_spans."
         )
-    embedding, *rest = [each for each in _steps(model) if not isinstance(each, _IDLE)] or [model]
+    steps = list(_steps(model))
+    embedding, *rest = [step for step in steps if not isinstance(step, _IDLE)] or [model]
     if not isinstance(embedding, ContextualizedEmbedding):
         raise _refusal(embedding)
-    rest = rest[
-        bool(rest) and not embedding.merge_mode and isinstance(rest[0], layers.Concatenate) :
-    ]
-    rest = rest[:-1] if rest and isinstance(rest[-1], Viterbi) else rest
-    crf = rest.pop() if rest and isinstance(rest[-1], CRF) else None
-    if crf:
-        rest += [crf.dense] if crf.dense else []
-    elif rest and (
-        isinstance(rest[-1], layers.Softmax) or _is_softmax(rest[-1], layers.Activation)
-    ):
-        rest.pop()
+    if rest and not embedding.merge_mode and isinstance(rest[0], layers.Concatenate):
+        rest = rest[1:]
+    rest, crf = _without_decoder(rest)
+    head = _head(rest, crf)
 
-    reprojection = linear = None
-    pairs: list[tuple[Recurrent, ...]] = []
-    for layer in rest:
-        if sides := _recurrent_sides(layer):
-            reprojection, linear = (reprojection, linear) if pairs else (linear, None)
-            pairs.append(tuple(replace(side, input=_after(linear, side.input)) for side in sides))
-            linear = None
-        else:
-            linear = _after(linear, _linear(layer, may_be_softmax=layer is rest[-1] and not crf))
-    if linear is None:
-        raise ModelFileError("A tagger needs a Dense layer or a CRF that gives each tag's score.")
-
-    names = tuple(tags if tags is not None else (crf and crf.tags) or ())
-    if len(names) != len(linear.bias) or not all(isinstance(name, str) for name in names):
+    converted = rest[-1] if isinstance(rest[-1], TagScores) else None
+    if tags is None:
+        tags = (crf and crf.tags) or (converted and converted.tags) or ()
+    if len(tags) != len(head.scores.bias) or not all(isinstance(name, str) for name in tags):
         raise ModelFileError(
-            f"The model scores {len(linear.bias)} tags, but {len(names)} are named. List their "
+            f"The model scores {len(head.scores.bias)} tags, but {len(tags)} are named. List their "
             "names in the order of its outputs, with `tags=`."
         )
-    head = Head(
-        names, reprojection, tuple((a, b) for a, b in pairs), linear, crf and crf.transitions()
-    )
-    takes_texts = len(model.inputs) == len(model.inputs[0].shape) == 1
     language_model = embedding.to_language_model()
     stack = *language_model.parts, *embedding.word_vectors()
-    tokenizer = "graph" if takes_texts else embedding.tokenizer
-    return TaggerModel(language_model.name, stack, head, tokenizer), embedding
+    head = replace(head, tags=tuple(tags))
+    tagger = TaggerModel(language_model.name, stack, head, _tokenizer(model, steps, embedding))
+    if converted and tuple(converted.tags) == head.tags:
+        tagger = replace(tagger, scheme=converted.scheme, name_types=tuple(converted.name_types))
+    return tagger, embedding
+
+
+def _without_decoder(steps: list[Any]) -> tuple[list[Any], CRF | None]:
+    """Return the layers that lead to the tags' scores, and the CRF after them if there is one."""
+    if steps and isinstance(steps[-1], Viterbi):
+        steps = steps[:-1]
+    last = steps[-1] if steps else None
+    if isinstance(last, CRF):
+        return steps[:-1] + ([last.dense] if last.dense else []), last
+    if isinstance(last, layers.Softmax) or _is_softmax(last, layers.Activation):
+        return steps[:-1], None
+    return steps, None
+
+
+def _head(steps: list[Any], crf: CRF | None) -> Head:
+    """Return the weights, without the tags' names. Linear layers in a row become one."""
+    reprojection = linear = None
+    pairs: list[tuple[Recurrent, Recurrent]] = []
+    for layer in steps:
+        sides = _recurrent_sides(layer)
+        if not sides:
+            linear = _after(linear, _linear(layer, may_be_softmax=layer is steps[-1] and not crf))
+            continue
+        if not pairs:
+            reprojection, linear = linear, None
+        forward, backward = (replace(side, input=_after(linear, side.input)) for side in sides)
+        pairs.append((forward, backward))
+        linear = None
+    if linear is None:
+        raise ModelFileError("A tagger needs a Dense layer or a CRF that gives each tag's score.")
+    return Head((), reprojection, tuple(pairs), linear, crf.transitions() if crf else None)
+
+
+def _tokenizer(model: Any, steps: list[Any], embedding: ContextualizedEmbedding) -> str:
+    """Return the tokenizer whose tokens the model has learned from."""
+    takes_texts = len(model.inputs) == 1 and len(model.inputs[0].shape) == 1
+    if not takes_texts:
+        return embedding.tokenizer
+    first = next((step for step in steps if isinstance(step, Preprocessor)), embedding)
+    return first.encoder.string_tokenizer
 
 
 def _steps(model: Any) -> Iterator[Any]:

@@ -28,6 +28,33 @@ class PortableGRU(_WithoutCudnn, keras.layers.GRU):
     """Keras's GRU, which never runs in cuDNN."""
 
 
+@keras.saving.register_keras_serializable(package="bubs")
+class TagScores(keras.layers.Dense):
+    """A tagger's last `Dense`, which also remembers how its tags are read, for `from_keras`."""
+
+    def __init__(
+        self,
+        units: int,
+        *,
+        tags: Sequence[str],
+        scheme: str | None,
+        name_types: Sequence[str],
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(units, **kwargs)
+        self.tags = tuple(tags)
+        self.scheme = scheme
+        self.name_types = tuple(name_types)
+
+    def quantize(self, *args: Any, **kwargs: Any) -> None:
+        """Keras skips a subclass unless it is told that the arithmetic is the same."""
+        super().quantize(*args, **{**kwargs, "type_check": False})
+
+    def get_config(self) -> dict[str, Any]:
+        reading = {"tags": list(self.tags), "name_types": list(self.name_types)}
+        return {**super().get_config(), **reading, "scheme": self.scheme}
+
+
 def apply(layer: Any, values: Tensor, *weights: Array) -> Tensor:
     """Apply a new layer, and give it these weights."""
     outputs = layer(values)

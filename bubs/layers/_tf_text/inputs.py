@@ -1,4 +1,4 @@
-"""From a batch of strings, and its labels, to what an `InputEncoder` makes of them."""
+"""From a batch of strings to what an `InputEncoder` makes of them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,13 +52,13 @@ def encode(
     directions = []
     for reading in encoder.readings:
         codes, positions = frame(reading, tokens)
-        indices = tf.stack([rows, _spread(positions, is_token)], axis=-1)
+        indices = tf.stack([rows, spread(positions, is_token)], axis=-1)
         mask = tf.cast(is_token, tf.float32)
         directions.append(DirectionInputs(tf.cast(codes, code_dtype(reading)), indices, mask))
     inputs = join_directions(*directions)
     if finders:
         found = tf.concat([find(tokens.values) for find in finders], axis=1)
-        inputs[WORD_INPUT] = _spread(found, is_token)
+        inputs[WORD_INPUT] = spread(found, is_token)
     return inputs
 
 
@@ -66,22 +66,9 @@ def padded_tokens(encoder: InputEncoder, texts: Tensor) -> tuple[Tensor, Tensor]
     """Return the tokens and their offsets, each in the place that its vector has."""
     tokens, offsets = tokenize(require_utf8(texts), encoder.string_tokenizer)
     is_token = _token_places(encoder, tokens)
-    numbers = _spread(tf.range(1, tf.size(tokens.values) + 1), is_token)
+    numbers = spread(tf.range(1, tf.size(tokens.values) + 1), is_token)
     choices = tf.concat([[""], tokens.values], axis=0)
-    return tf.gather(choices, numbers), _spread(offsets.values, is_token)
-
-
-def padded_labels(labels: Any, mask: Tensor) -> Any:
-    """Pad ragged labels as the tokens are padded, since Keras's losses take no others."""
-    if not isinstance(labels, tf.RaggedTensor):
-        return labels
-    is_token = mask > 0
-    counts, given = tf.math.count_nonzero(is_token, 1), tf.cast(labels.row_lengths(), tf.int64)
-    message = "Ragged labels need one entry per token, but the rows' tokens and labels number"
-    with tf.control_dependencies(
-        [tf.Assert(tf.reduce_all(counts == given), [message, counts, given], summarize=32)]
-    ):
-        return _spread(tf.identity(labels.values), is_token)
+    return tf.gather(choices, numbers), spread(offsets.values, is_token)
 
 
 def _as_bytes(row: Any, index: int) -> Any:
@@ -113,7 +100,7 @@ def _widened(encoder: InputEncoder, is_token: Tensor) -> Tensor:
     return tf.ensure_shape(tf.pad(is_token, [[0, 0], sides]), (None, fixed))
 
 
-def _spread(values: Tensor, is_token: Tensor) -> Tensor:
+def spread(values: Tensor, is_token: Tensor) -> Tensor:
     """Put a value per token in its place, with zeros in the others."""
     shape = tf.concat([tf.shape(is_token, tf.int64), tf.shape(values, tf.int64)[1:]], axis=0)
     spread = tf.scatter_nd(tf.where(is_token), values, shape)
