@@ -23,24 +23,25 @@ Document: TypeAlias = dict[str, TaggedText]
 def json_lines(documents: Iterable[Document]) -> Iterator[str]:
     """Yield a line per document. With one tagger it has the form that `Tagger.train` reads."""
     for document in documents:
-        (name, first), *others = document.items()
-        spans = {name: list(map(vars, text.spans())) for name, text in document.items()}
-        fields = {"text": first.record.text, "spans": spans if others else spans[name]}
-        yield json.dumps(_origin(first.record) | fields) + "\n"
+        record = _first(document).record
+        by_tagger = {name: list(map(vars, tagged.spans())) for name, tagged in document.items()}
+        spans = by_tagger if len(by_tagger) > 1 else next(iter(by_tagger.values()))
+        yield json.dumps({**_origin(record), "text": record.text, "spans": spans}) + "\n"
 
 
 def conll_lines(documents: Iterable[Document]) -> Iterator[str]:
     """Yield each document's rows of a token and its tags. A comment says where a file begins."""
     file = None
     for document in documents:
-        first, *_ = texts = list(document.values())
+        first = _first(document)
         lines = []
         if first.predictions and first.record.file != file:
             file = first.record.file
             lines.append(f"# file = {json.dumps(file, ensure_ascii=False)}\n")
         for index, tokens in enumerate(first.tokenized.token_lists()):
-            rows = zip(tokens, *(text.predictions[index][0] for text in texts), strict=True)
-            lines += [*("\t".join(row) + "\n" for row in rows), "\n"]
+            tag_columns = [tagged.predictions[index][0] for tagged in document.values()]
+            lines += ["\t".join(row) + "\n" for row in zip(tokens, *tag_columns, strict=True)]
+            lines.append("\n")
         yield "".join(lines)
 
 
@@ -48,37 +49,37 @@ def csv_lines(
     documents: Iterable[Document], has_files: bool, has_ids: bool, has_several: bool
 ) -> Iterator[str]:
     """Yield a header, and then each document's rows, one to a span."""
-    origin = ["file"] * has_files + ["id"] * has_ids
-    yield _csv_row(
-        ["document", *origin, *["tagger"] * has_several, "start", "end", "text", "label", "score"]
-    )
+    is_shown = {"document": True, "file": has_files, "id": has_ids, "tagger": has_several}
+    columns = [column for column in is_shown if is_shown[column]]
+    yield _csv_row([*columns, "start", "end", "text", "label", "score"])
     for number, document in enumerate(documents):
-        for name, text in document.items():
-            first = [
-                number,
-                *(getattr(text.record, each) or "" for each in origin),
-                *[name] * has_several,
-            ]
-            yield "".join(
-                _csv_row(
-                    [*first, span.start, span.end, span.text, span.label, round(span.score, 6)]
-                )
-                for span in text.spans()
+        for name, tagged in document.items():
+            fields: dict[str, str | float] = {"document": number, "tagger": name}
+            fields.update(_origin(tagged.record))
+            origin = [fields.get(column, "") for column in columns]
+            rows = (
+                [*origin, span.start, span.end, span.text, span.label, round(span.score, 6)]
+                for span in tagged.spans()
             )
+            yield "".join(map(_csv_row, rows))
 
 
 def html_lines(documents: Iterable[Document]) -> Iterator[str]:
     """Yield one page, on which each document has its spans highlighted."""
     yield pages.page_start("Tagged text")
     for number, document in enumerate(documents):
+        record = _first(document).record
         paragraphs = []
-        for name, text in document.items():
-            marks = [(span.start, span.end, span.label) for span in text.spans()]
-            paragraphs.append(
-                pages.paragraph(text.record.text, marks, Path(name).stem * (len(document) > 1))
-            )
-        caption = " · ".join(filter(None, _origin(text.record).values())) or f"document {number}"
+        for name, tagged in document.items():
+            highlights = [(span.start, span.end, span.label) for span in tagged.spans()]
+            title = Path(name).stem if len(document) > 1 else ""
+            paragraphs.append(pages.paragraph(record.text, highlights, title))
+        caption = " · ".join(filter(None, _origin(record).values())) or f"document {number}"
         yield pages.entry(caption, paragraphs)
+
+
+def _first(document: Document) -> TaggedText:
+    return next(iter(document.values()))
 
 
 def _origin(record: Record) -> dict[str, str]:

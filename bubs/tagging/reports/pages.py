@@ -27,13 +27,15 @@ def paragraph(text: str, spans: Iterable[tuple[int, int, str]], title: str = "")
 
 def entry(caption: str, paragraphs: Iterable[str], **filters: list[str]) -> str:
     """Return one item of a list, with the values by which a `choice` of that name finds it."""
-    data = "".join(f' data-{name}="{escape(json.dumps(each))}"' for name, each in filters.items())
-    return f"<article{data}><small>{escape(caption)}</small>{''.join(paragraphs)}</article>\n"
+    attributes = "".join(
+        f' data-{name}="{escape(json.dumps(values))}"' for name, values in filters.items()
+    )
+    return f"<article{attributes}><small>{escape(caption)}</small>{''.join(paragraphs)}</article>\n"
 
 
 def choice(name: str, values: Iterable[str]) -> str:
     """Return a list of values to filter the entries by."""
-    options = "".join(f'<option value="{escape(each)}">{escape(each)}</option>' for each in values)
+    options = "".join(f'<option value="{text}">{text}</option>' for text in map(escape, values))
     return f'<label>{name} <select name="{name}"><option>all</option>{options}</select></label>'
 
 
@@ -41,7 +43,9 @@ def table(title: str, rows: Iterable[Sequence[object]]) -> str:
     """Return a table whose first row and first column are headings."""
     lines = []
     for number, row in enumerate(rows):
-        tags = ("td" if number and column else "th" for column in range(len(row)))
-        cells = (f"<{tag}>{escape(str(each))}</{tag}>" for tag, each in zip(tags, row, strict=True))
+        cells = []
+        for column, value in enumerate(row):
+            element = "th" if number == 0 or column == 0 else "td"
+            cells.append(f"<{element}>{escape(str(value))}</{element}>")
         lines.append(f"<tr>{''.join(cells)}</tr>\n")
     return f"<section><h2>{escape(title)}</h2><table>{''.join(lines)}</table></section>\n"
