@@ -16,9 +16,9 @@ JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 # What lies around a corpus: its documentation, brat's settings, and scripts.
 _COMPANION = re.compile(
     r"(?i)(read_?me|licen[cs]e|copying|notice|changelog|citation|authors|makefile)\b.*"
-    r"|dataset_(infos?|dict)\.json"
-    r"|.*\.(md|rst|html?|conf|cfg|ini|toml|ya?ml|bib|log|py|pl|sh|ipynb)"
+    r"|.*\.(md|rst|html?|conf|cfg|ini|toml|ya?ml|bib|py|ipynb)"
 )
+_DATASET_CARDS = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json")
 _TAGGED_SUFFIXES = (".parquet", ".spacy", ".xmi")
 _LINES_SAMPLED = 200
 _NAMES_SHOWN = 5
@@ -42,7 +42,7 @@ def find_tagged_files(paths: Sequence[Path], encoding: str | None) -> TaggedFile
 
     others, unannotated, left_out = [], [], []
     for path in (path for path in files if path not in brat_files):
-        if _COMPANION.fullmatch(path.name):
+        if _is_companion(path):
             left_out.append(path)
         elif path.suffix == ".txt" and path.parent in brat_folders:
             unannotated.append(path)
@@ -62,6 +62,14 @@ def find_tagged_files(paths: Sequence[Path], encoding: str | None) -> TaggedFile
     if left_out:
         warn(f"Left out {len(left_out):,} file(s) that hold no tagged data: {_listed(left_out)}.")
     return TaggedFiles(brat, others)
+
+
+def _is_companion(path: Path) -> bool:
+    if path.name in _DATASET_CARDS:
+        return True
+    # `authors.conll` is data.
+    is_data = format_named(path) or path.suffix.lower() in _TAGGED_SUFFIXES
+    return bool(_COMPANION.fullmatch(path.name)) and not is_data
 
 
 def _holds_tagged_data(path: Path, encoding: str | None) -> bool:
@@ -88,9 +96,9 @@ def _holds_tagged_data(path: Path, encoding: str | None) -> bool:
 
 
 def _could_be_tags(cells: Sequence[str]) -> bool:
-    if all(re.fullmatch(r"O|[BIES]-.+|[A-Z]{2,}", cell) for cell in cells):
-        return True
-    return len(cells) >= 10 and 2 * len(set(cells)) <= len(cells)
+    are_tags = all(re.fullmatch(r"O|[BIES]-.+|[A-Z]{2,}|\W", cell) for cell in cells)
+    repeat = len(cells) >= 10 and 2 * len(set(cells)) <= len(cells)
+    return repeat or (are_tags and len(cells) > 1)
 
 
 def _listed(paths: Sequence[Path]) -> str:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain
 from typing import Any, NamedTuple
 
 from bubs.errors import InputFileError, warn
@@ -34,6 +35,12 @@ def is_label_studio(record: Any) -> bool:
     if not isinstance(record, Mapping):
         return False
     return isinstance(record.get("data"), Mapping) or "annotation_id" in record
+
+
+def has_label_studio_spans(record: Any) -> bool:
+    """Whether a row of JSON-MIN has spans as Label Studio writes them, with a list of labels."""
+    lists = filter(is_list, record.values()) if is_label_studio(record) else ()
+    return any(isinstance(span, Mapping) and "labels" in span for span in chain(*lists))
 
 
 def read_label_studio(records: Sequence[Placed], source: str, settings: Settings) -> Corpus:

@@ -7,7 +7,11 @@ from typing import Any
 from bubs.errors import InputFileError, warn
 from bubs.tagging.data.annotations import is_list
 from bubs.tagging.data.corpus import Corpus, Placed
-from bubs.tagging.data.label_studio import is_label_studio, read_label_studio
+from bubs.tagging.data.label_studio import (
+    has_label_studio_spans,
+    is_label_studio,
+    read_label_studio,
+)
 from bubs.tagging.data.settings import Settings
 from bubs.tagging.data.spacy_docs import is_spacy, read_spacy
 from bubs.tagging.data.span_records import (
@@ -68,7 +72,8 @@ def read_records(
         )
     if any(map(is_spacy, values)):
         return read_spacy(records, source, settings)
-    if tool_span_field(records):
+    # Each tool carries along the keys of a file that it imported from another.
+    if tool_span_field(records) and not any(map(has_label_studio_spans, values)):
         return read_span_records(records, source, settings)
     if any(map(is_label_studio, values)):
         return read_label_studio(records, source, settings)

@@ -50,7 +50,9 @@ def read_rows(
     cells = [(row.get(token_column), row.get(tag_column)) for _, row in rows]
     if has_a_sentence_per_row(cells):
         starts = [True] * len(rows)
-        cells = [(_as_list(tokens, r"\s+"), _as_list(tags, r"[\s,]+")) for tokens, tags in cells]
+        token_cells = _as_lists([tokens for tokens, _ in cells], r"\S+")
+        tag_cells = _as_lists([tags for _, tags in cells], r"[^\s,]+")
+        cells = list(zip(token_cells, tag_cells, strict=True))
     else:
         others = [name for name in names if name != token_column]
         starts = list(_sentence_starts(rows, others))
@@ -145,12 +147,18 @@ def _is_printed_list(cell: str) -> bool:
     return cell.strip().startswith("[") and cell.strip().endswith("]")
 
 
-def _as_list(cell: Any, separator: str) -> Any:
-    """Return the list that a cell holds, or the cell itself if it holds none."""
-    if not isinstance(cell, str):
-        return cell
+def _as_lists(column: Sequence[Any], spaced_item: str) -> list[Any]:
+    """Read all of a column's cells in one way. One that holds no such list stays as it is."""
+    if not all(isinstance(cell, str) for cell in column if not _is_blank(cell)):
+        return list(column)
+    if 2 * sum(_is_printed_list(str(cell)) for cell in column) >= len(column):
+        return [_parse_printed_list(str(cell)) for cell in column]
+    return [re.findall(spaced_item, cell) if isinstance(cell, str) else cell for cell in column]
+
+
+def _parse_printed_list(cell: str) -> list[str] | str:
     if not _is_printed_list(cell):
-        return [item for item in re.split(separator, cell) if item]
+        return cell
     items = _LIST_ITEM.findall(cell.strip()[1:-1])
     if "..." in items:  # NumPy has shortened the list.
         return cell

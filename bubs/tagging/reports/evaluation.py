@@ -12,7 +12,7 @@ from bubs.errors import warn
 from bubs.files import PathLike
 from bubs.tagging.data.corpus import Corpus
 from bubs.tagging.reports.mistakes import Mistake, confused_types, unequal_pairs
-from bubs.tagging.reports.offsets import ScoredSentence, scored_sentences
+from bubs.tagging.reports.offsets import ScoredSentence, scored_sentences, warn_of_shifted_spans
 from bubs.tagging.reports.writing import BY_OFFSETS, basis, evaluation_page, write_report
 from bubs.tagging.texts import Prediction, TaggedText
 from bubs.tags.schemes import PLAIN, TagScheme
@@ -25,7 +25,7 @@ from bubs.tags.scores import (
     spans_of_tags,
     total_score,
 )
-from bubs.tags.sequences import TagLists
+from bubs.tags.sequences import TagLists, scheme_of
 
 _ERRORS_IN_A_NOTEBOOK = 200
 
@@ -202,6 +202,8 @@ def evaluate_corpus(
     warn_of_unseen(corpus.tags, known, "test")
     labels = {span.label for annotated in corpus.texts for span in annotated.spans}
     _warn_of_unseen_types(labels, known, "test")
+    scheme_of([[f"B-{label}" for label in labels]], "BIO")  # It names types that look like slips.
+    warn_of_shifted_spans(corpus.texts)
     of_tags = Evaluation.of(
         corpus.tags,
         [tags for tags, _ in predictions],

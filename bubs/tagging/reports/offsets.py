@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
 
+from bubs.errors import warn
 from bubs.tagging.data.alignment import cut_tokens, sentence_slices, token_ranges, without_overlaps
 from bubs.tagging.data.corpus import AnnotatedText
 from bubs.tagging.texts import TaggedText
@@ -53,6 +54,28 @@ def scored_sentences(annotated: AnnotatedText, tagged: TaggedText) -> Iterator[S
         gold_tags = _tags([*spans.gold, *spans.unmatchable], len(tokens), is_plain)
         predicted_tags = _tags(spans.predicted, len(tokens), is_plain)
         yield ScoredSentence(tokens, spans, gold_tags, predicted_tags, confidences[sentence])
+
+
+def warn_of_shifted_spans(texts: Sequence[AnnotatedText]) -> None:
+    """Count the gold spans that part the letters of a word, as when a text was edited later."""
+    examples = [
+        f"{annotated.text[span.start : span.end][:60]!r}, at {annotated.place}"
+        for annotated in texts
+        for span in filter(annotated.is_on_text, annotated.spans)
+        if _is_inside_word(annotated.text, span.start) or _is_inside_word(annotated.text, span.end)
+    ]
+    if examples:
+        warn(
+            f"{len(examples):,} span(s) of the test data start or end between the letters of a "
+            f"word, and are scored as they are. The first is {examples[0]}. If the texts were "
+            "changed after they were annotated, their offsets no longer hold."
+        )
+
+
+def _is_inside_word(text: str, offset: int) -> bool:
+    """Only letters that have a case count, as scripts without spaces have none."""
+    pair = text[max(offset - 1, 0) : offset + 1]
+    return len(pair) == 2 and all(letter.islower() or letter.isupper() for letter in pair)
 
 
 def _gold_spans(

@@ -22,7 +22,7 @@ def filled(folder, files):
 
 @pytest.mark.parametrize(
     "data",
-    [{"a.conll": CONLL}, {"eng.train": CONLL}, {"train.txt": CONLL}, BRAT],
+    [{"a.conll": CONLL}, {"eng.train": CONLL}, {"train.txt": CONLL}, {"authors.iob": CONLL}, BRAT],
     ids=lambda files: min(files),
 )
 @pytest.mark.parametrize("place", ["", "corpus/"])

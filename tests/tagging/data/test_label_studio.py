@@ -80,3 +80,10 @@ def test_texts_that_are_only_addresses_are_refused():
     tasks = [task({"text": URL}, annotation({"start": 0, "end": 3, "labels": ["PER"]}))]
     with pytest.raises(bubs.BubsError, match="only the addresses of its texts"):
         spans_of(tasks)
+
+
+def test_the_keys_of_a_file_that_was_imported_do_not_mislead():
+    imported = {"text": "Tom", "spans": [{"start": 0, "end": 3, "label": "ORG"}], "_input_hash": 1}
+    with pytest.warns(bubs.BubsWarning, match="results that are not spans: 1"):
+        texts = spans_of([{**imported, "annotation_id": 1, "label": [value("Tom", "Tom", "PER")]}])
+    assert texts == [("Tom", [("Tom", "PER")])]

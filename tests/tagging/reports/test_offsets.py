@@ -34,6 +34,7 @@ def test_parts_of_speech_by_offsets():
     assert (evaluation.recall, evaluation.predicted) == (2 / 3, [["NOUN", "VERB", "NOUN"]])
 
 
+@pytest.mark.filterwarnings("ignore:.*between the letters")
 @given(st.data())
 def test_the_counts_are_those_of_comparing_offsets(tagger, data):
     text = " ".join(["Mia", *data.draw(st.lists(st.sampled_from(WORDS), max_size=12))])
@@ -61,7 +62,7 @@ def test_spans_that_nothing_could_match_count_as_missed(tagger, tmp_path):
     (tmp_path / "a.ann").write_text("".join(f"T{at}\t{span}\n" for at, span in enumerate(spans)))
     (tmp_path / "b.txt").write_text(" ")
     (tmp_path / "b.ann").write_text("T1\tLOC 0 1\n")
-    with pytest.warns(bubs.BubsWarning, match="counts as missed"):
+    with pytest.warns(bubs.BubsWarning, match="counts as missed|between the letters"):
         evaluation = tagger.evaluate(tmp_path)
     score = evaluation.by_type["LOC"]
     assert (score.correct, score.predicted, score.gold) == (0, 1, 4)
@@ -69,6 +70,19 @@ def test_spans_that_nothing_could_match_count_as_missed(tagger, tmp_path):
     for name in ("report.html", "report.json", "report.conll"):
         evaluation.save(tmp_path / name)
     assert (tmp_path / "report.conll").read_text().startswith("Mia\tB-PER\tB-PER\n")
+
+
+@pytest.mark.parametrize(
+    ("spans", "said"),
+    [
+        ([[1, 4, "PER"]], "1 span.* between the letters .* 'nna'"),
+        ([[0, 4, "PER"], [9, 12, "per"]], "'PER' and 'per' count as two types|unseen.*'per'"),
+    ],
+)
+def test_likely_slips_are_scored_and_named(tagger, spans, said):
+    with pytest.warns(bubs.BubsWarning, match=said) as warned:
+        evaluation = tagger.evaluate([{"text": "Anna saw Mia.", "spans": spans}])
+    assert len(warned) == len(spans) == sum(score.gold for score in evaluation.by_type.values())
 
 
 def test_tags_and_offsets_add_up_and_no_report_replaces_them(tagger, tmp_path):
