@@ -7,9 +7,9 @@ import numpy as np
 from keras import ops
 
 from bubs.arrays import Array, Floats, Tensor
-from bubs.engine.gradients import RecurrentPass
+from bubs.engine.gradients import BidirectionalPass
 from bubs.engine.kernels import is_native
-from bubs.engine.threads import available_cores, map_on_threads
+from bubs.engine.threads import available_cores
 from bubs.errors import require_at_least
 from bubs.layers import _compat
 from bubs.layers._embedding import sublayers
@@ -99,25 +99,21 @@ class BiLSTM(NeedsMask):
 class _Pass:
     def __init__(self, is_token: Array, vectors: Floats, *weights: Floats) -> None:
         self._is_token, self._shape = is_token, vectors.shape
-        inputs, lengths, threads = vectors[is_token], is_token.sum(1).tolist(), available_cores()
-        sides = [
-            (
-                sublayers.recurrent_from_keras(*own),
-                inputs,
-                lengths,
-                is_forward,
-                max(threads // 2, 1),
-            )
-            for own, is_forward in ((weights[:3], True), (weights[3:], False))
-        ]
-        self._sides = map_on_threads(RecurrentPass, sides, threads)
-        self.outputs = np.zeros((*is_token.shape, 2 * len(weights[1])), np.float32)
-        self.outputs[is_token] = np.hstack([side.outputs for side in self._sides])
+        forward = sublayers.recurrent_from_keras(*weights[:3])
+        backward = sublayers.recurrent_from_keras(*weights[3:])
+        lengths = is_token.sum(1).tolist()
+        self._pass = BidirectionalPass(
+            (forward, backward), vectors[is_token], lengths, available_cores()
+        )
+        self.outputs = np.zeros((*is_token.shape, 2 * forward.units), np.float32)
+        self.outputs[is_token] = self._pass.outputs
 
     def backward(self, upstream: Floats) -> list[Floats]:
-        halves = np.split(upstream[self._is_token], 2, axis=1)
-        sides = list(zip(self._sides, halves, strict=True))
-        first, second = map_on_threads(RecurrentPass.backward, sides, available_cores())
-        to_vectors = np.zeros(self._shape, np.float32)
-        to_vectors[self._is_token] = first[0] + second[0]
-        return [to_vectors, *(own[at] for _, own in (first, second) for at in sublayers.LSTM_ORDER)]
+        grad_tokens, (forward, backward) = self._pass.backward(upstream[self._is_token])
+        grad_vectors = np.zeros(self._shape, np.float32)
+        grad_vectors[self._is_token] = grad_tokens
+        return [
+            grad_vectors,
+            *sublayers.recurrent_to_keras(forward),
+            *sublayers.recurrent_to_keras(backward),
+        ]

@@ -9,6 +9,7 @@ import keras
 from typing_extensions import Self
 
 from bubs.arrays import Tensor
+from bubs.errors import needs_full_install
 from bubs.layers._compat import refuse_keras_2
 from bubs.layers._encoding.nests import Output
 from bubs.layers.encoder import InputEncoder
@@ -37,7 +38,8 @@ class _StringLayer(keras.layers.Layer):
         if isinstance(x, Mapping) and any(map(keras.backend.is_keras_tensor, x.values())):
             raise ValueError("Inside a model, call the preprocessor on each string input alone.")
         # Keras's own `__call__` would convert the strings to the backend's tensors.
-        import tensorflow as tf
+        with needs_full_install():
+            import tensorflow as tf
 
         return tf.autograph.experimental.do_not_convert(self._run)(x, *labels, **kwargs)
 

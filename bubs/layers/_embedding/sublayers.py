@@ -13,9 +13,6 @@ from bubs.layers._ops.sequences import take_from_rows
 from bubs.models.npz import pack_reading, unpack_reading
 from bubs.models.parts import CharacterModel, Linear, Recurrent
 
-# Where the weights of Keras's LSTM are among those of `recurrent_arrays`.
-LSTM_ORDER = (0, 2, 1)
-
 
 class _Unquantized:
     """`model.quantize()` skips LSTMs, and would leave the rest of the model in another format."""
