@@ -104,8 +104,8 @@ def _temporary_for(target: Path) -> Iterator[Path]:
 
 def _remove_leftovers(folder: Path, name: str) -> None:
     """Remove the temporary files of killed writers. A live one holds its file's lock."""
-    found = folder.glob(f".{name}.{'[0-9a-f]' * 8}{_PARTIAL}*")
-    for leftover in {str(path).removesuffix(".lock") for path in found}:
+    temporaries = folder.glob(f".{name}.{'[0-9a-f]' * 8}{_PARTIAL}*")
+    for leftover in {str(path).removesuffix(".lock") for path in temporaries}:
         with _holding(Path(f"{leftover}.lock")) as is_ours:
             if is_ours:
                 _remove(Path(leftover))

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import bubs
-from tests.support import PAIR, STORED
+from bubs.models.flair.language_model import write_character_model
+from tests.support import PAIR, STORED, random_pair
 
 CONLL = "Zoë B-PER\nleft O\n\n"
 
@@ -98,6 +99,21 @@ def test_a_write_that_fails_leaves_the_earlier_file(tagger, tmp_path, monkeypatc
         tagger.save("t.npz")
     assert os.listdir(tmp_path) == ["t.npz"]
     assert bubs.Tagger.load("t.npz").tags == tagger.tags
+
+
+def test_a_folder_of_flairs_files_never_mixes_two_models(monkeypatch):
+    def write_only_forward(part, path):
+        if not part.reading.is_forward:
+            raise KeyboardInterrupt
+        write_character_model(part, path)
+
+    earlier = bubs.load_language_model(PAIR)
+    earlier.save_flair("flair")
+    monkeypatch.setattr("bubs.models.records.write_character_model", write_only_forward)
+    with pytest.raises(KeyboardInterrupt):
+        random_pair().save_flair("flair")
+    assert sorted(os.listdir("flair")) == ["backward.pt", "forward.pt"]
+    assert bubs.load_language_model("flair").fingerprint == earlier.fingerprint
 
 
 def test_a_language_model_is_not_trained_over_its_start(tmp_path):

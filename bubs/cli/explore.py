@@ -43,15 +43,15 @@ def senses(
     """Group the uses of WORD into senses. FILES are those that `bubs embed` reads."""
     from bubs.explore import uses
 
-    found = uses.uses_in(with_progress(documents), word, embedder)
-    groups = uses.senses(found, count)
+    word_uses = uses.uses_in(with_progress(documents), word, embedder)
+    groups = uses.senses(word_uses, count)
     if as_json:
         numbers = {use: number for number, group in enumerate(groups, 1) for use in group}
-        for use in found:
+        for use in word_uses:
             click.echo(json.dumps(_as_record(use, numbers[use])))
         return
     for number, group in enumerate(groups, 1):
-        click.secho(f"Sense {number}: {len(group)} of {len(found)} uses", bold=True)
+        click.secho(f"Sense {number}: {len(group)} of {len(word_uses)} uses", bold=True)
         shown: set[str] = set()
         for use in group:
             if len(shown) < examples and (context := use.in_context(42)) not in shown:
@@ -100,14 +100,14 @@ def plot(
         tokenized = (record.tokenized(*rules) for record in records)
         (hover, vectors, _), title = static.table_of(tokenized, embedder), "Vocabulary"
     else:
-        found = uses.uses_in(records, word, embedder)
+        word_uses = uses.uses_in(records, word, embedder)
         title = f"Uses of {word}" if word else "Tokens"
         if word and not style["color_by_component"]:
-            groups = uses.senses(found, count)
-            found = [use for group in groups for use in group]
+            groups = uses.senses(word_uses, count)
+            word_uses = [use for group in groups for use in group]
             labels = [f"sense {number}" for number, group in enumerate(groups, 1) for _ in group]
-        vectors = np.stack([use.vector for use in found])
-        hover = [_identified(use, use.in_context()) for use in found]
+        vectors = np.stack([use.vector for use in word_uses])
+        hover = [_identified(use, use.in_context()) for use in word_uses]
         vectors = uses.sense_vectors(vectors) if word else vectors
     maps.write_page(maps.plot(vectors, labels, hover, title=title, **style), output)
     click.echo(f"Wrote {output}, with {len(vectors):,} points")

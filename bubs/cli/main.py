@@ -18,7 +18,7 @@ from bubs.cli.evaluate import evaluate
 from bubs.cli.explore import plot, senses
 from bubs.cli.models import convert, download, models, verify
 from bubs.cli.tagging import tag
-from bubs.cli.terminal import with_flags
+from bubs.cli.terminal import printable_lines, with_flags
 from bubs.cli.train_lm import train_lm
 from bubs.cli.train_tagger import train_tagger
 from bubs.errors import BubsError, BubsWarning
@@ -31,7 +31,8 @@ class _Group(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")  # For what the locale cannot show.
 
         def worded(message: object) -> str:
-            return with_flags(str(message), self.commands.get(ctx.invoked_subcommand or ""))
+            command = self.commands.get(ctx.invoked_subcommand or "")
+            return printable_lines(with_flags(str(message), command))
 
         def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
             click.echo(f"Warning: {worded(message)}", err=True)
@@ -58,9 +59,10 @@ def _ending_tidily() -> Iterator[None]:
     def end(number: int, _: object) -> None:
         raise _Ended(number)
 
-    is_main = threading.current_thread() is threading.main_thread()
-    ending = [each for each in signal.Signals if is_main and each.name in ("SIGTERM", "SIGHUP")]
-    unclaimed = [each for each in ending if signal.getsignal(each) == signal.SIG_DFL]
+    ending = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    unclaimed = [number for number in ending if signal.getsignal(number) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        unclaimed = []  # Only the main thread may set a handler.
     for number in unclaimed:
         signal.signal(number, end)
     try:

@@ -141,7 +141,7 @@ def verify(documents: Documents, model: list[str] | None, threads: int | None, c
     loaded = load_language_model(model)
     if documents.paths or documents.texts:
         texts = (record.tokenized(DEFAULT_TOKENIZER) for record in documents)
-        sentences = list(islice((each for text in texts for each in text.token_lists()), count))
+        sentences = list(islice((tokens for text in texts for tokens in text.token_lists()), count))
     else:
         sentences = sample_sentences(count)
     if not sentences:
@@ -157,11 +157,11 @@ def verify(documents: Documents, model: list[str] | None, threads: int | None, c
             click.echo(f"{compute_type:<9}{error}")
             continue
         vectors, speed = verification.timed_vectors(embedder, sentences)
-        found = verification.agreement(vectors, expected)
-        errors[compute_type] = found.largest_error
+        agreement = verification.agreement(vectors, expected)
+        errors[compute_type] = agreement.largest_error
         click.echo(
-            f"{compute_type:<9}{speed:8,.0f}{found.largest_error:15.1e}"
-            f"{found.mean_cosine:13.6f}{found.lowest_cosine:15.6f}"
+            f"{compute_type:<9}{speed:8,.0f}{agreement.largest_error:15.1e}"
+            f"{agreement.mean_cosine:13.6f}{agreement.lowest_cosine:15.6f}"
         )
     for source, matches in verification.compare_with_published(loaded):
         click.echo(f"Printed components {'match' if matches else 'DIFFER'}: {source}")

@@ -72,12 +72,12 @@ def tag(
         raise click.UsageError(f"{output} would not be compressed. Leave out -o, and use a pipe.")
     kind = kind or _kind_of(output)
     taggers = {name: options.open_tagger(name, **engine) for name in (source, *also)}
-    if kind == "conll" and len({each.model.tokenizer for each in taggers.values()}) > 1:
+    if kind == "conll" and len({tagger.model.tokenizer for tagger in taggers.values()}) > 1:
         raise click.UsageError("These taggers have different tokenizers, and CoNLL needs one.")
     is_quiet = not output and (sys.stdout.isatty() or documents.is_stream)
     records = _requiring_text(with_progress(documents, is_quiet), output)
-    lots = _as_they_come(records) if documents.is_stream else [records]
-    texts = chain.from_iterable(tag_records(taggers, lot, split) for lot in lots)
+    batches = _as_they_come(records) if documents.is_stream else [records]
+    texts = chain.from_iterable(tag_records(taggers, batch, split) for batch in batches)
     pieces = {
         "jsonl": formats.json_lines(texts),
         "conll": formats.conll_lines(texts),
@@ -85,8 +85,8 @@ def tag(
         "html": formats.html_lines(texts),
         "highlight": (
             _highlighted(text, documents.format == "document")
-            for each in texts
-            for text in each.values()
+            for by_tagger in texts
+            for text in by_tagger.values()
         ),
     }[kind]
     with ExitStack() as stack:
@@ -143,11 +143,11 @@ def _as_they_come(records: Iterable[Record]) -> Iterator[list[Record]]:
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        lot = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
-        yield [each for each in lot if isinstance(each, Record)]
-        if isinstance(lot[-1], Exception):
-            raise lot[-1]
-        if lot[-1] is None:
+        batch = [waiting.get(), *(waiting.get() for _ in range(waiting.qsize()))]
+        yield [item for item in batch if isinstance(item, Record)]
+        if isinstance(batch[-1], Exception):
+            raise batch[-1]
+        if batch[-1] is None:
             return
 
 

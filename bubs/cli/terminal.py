@@ -10,9 +10,14 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def printable_lines(text: str) -> str:
+    """Like `printable`, but keep the line breaks."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def echo_lines(text: object) -> None:
     """Print a table that holds users' text."""
-    click.echo("\n".join(map(printable, str(text).split("\n"))))
+    click.echo(printable_lines(str(text)))
 
 
 def with_flags(message: str, command: click.Command | None) -> str:

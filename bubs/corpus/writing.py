@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
@@ -34,14 +35,12 @@ def write_vectors(
     if not kind:
         with locked(path):
             require_usable(path, resume)
-            survey = _announced_survey(job)
+            survey = _announced_survey(job, path)
             writer = ShardWriter(path, job, survey)
             size = min(shard_rows, CHUNK_TOKENS)
             writer.write(_blocks(writer.job, survey, writer.start, size), shard_rows)
         return
-    survey = _announced_survey(job, is_held_whole=kind == ".npz")
-    if not survey.rough_tokens:
-        report_no_text(output)
+    survey = _announced_survey(job, path, is_held_whole=kind == ".npz")
     blocks = (block for block, _ in _blocks(job, survey, (0, 0), CHUNK_TOKENS))
     if kind == ".npz":
         try:
@@ -54,8 +53,10 @@ def write_vectors(
         write_parquet(path, job.no_rows(), blocks)
 
 
-def _announced_survey(job: Job, is_held_whole: bool = False) -> Survey:
+def _announced_survey(job: Job, output: Path, is_held_whole: bool = False) -> Survey:
     survey = Survey(job.documents)
+    if not survey.rough_tokens:
+        report_no_text(output)
     rows = survey.documents if job.pooling else survey.rough_tokens
     size = tqdm.format_sizeof(total := rows * job.embedder.dim * np.dtype(job.dtype).itemsize, "B")
     if is_held_whole and not _fits_in_memory(2 * total):  # The blocks, and then all as one array.

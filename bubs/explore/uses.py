@@ -81,24 +81,8 @@ def find_uses(word: str, texts: Iterable[str], embedder: Embedder) -> list[Use]:
 def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> list[Use]:
     """Like `find_uses`, for the documents of files. With no word, every token is a use."""
     check_embedder(embedder)
-
-    def sentences() -> Iterator[tuple[int, Record, list[str], Array, list[int]]]:
-        wanted = _folded(word or "")
-        for number, record in enumerate(records):
-            if wanted in _folded(record.text):
-                tokenized = record.tokenized(embedder.tokenizer, embedder.split)
-                for sentence in tokenized.sentences:
-                    tokens = tokenized.tokens[sentence]
-                    hits = [
-                        i
-                        for i, each in enumerate(tokens)
-                        if word is None or _folded(each) == wanted
-                    ]
-                    if hits:
-                        yield number, record, tokens, tokenized.offsets[sentence], hits
-
     uses = []
-    for chunk in chunked(sentences(), lambda item: len(item[2])):
+    for chunk in chunked(_sentences_with(word, records, embedder), lambda item: len(item[2])):
         arrays = embedder.embed_tokens(tokens for _, _, tokens, _, _ in chunk)
         for (number, record, _, offsets, hits), vectors in zip(chunk, arrays, strict=True):
             for (start, end), vector in zip(offsets[hits].tolist(), vectors[hits], strict=True):
@@ -110,6 +94,22 @@ def uses_in(records: Iterable[Record], word: str | None, embedder: Embedder) -> 
         hint = f" The tokenizer splits it into {pieces}: name one." if len(pieces) > 1 else ""
         raise ValueError(f"{word!r} never occurs as a token.{hint}")
     return uses
+
+
+def _sentences_with(
+    word: str | None, records: Iterable[Record], embedder: Embedder
+) -> Iterator[tuple[int, Record, list[str], Array, list[int]]]:
+    """Yield a sentence's document and its number, its tokens and offsets, and the word's places."""
+    wanted = _folded(word or "")
+    for number, record in enumerate(records):
+        if wanted not in _folded(record.text):
+            continue
+        tokenized = record.tokenized(embedder.tokenizer, embedder.split)
+        for sentence in tokenized.sentences:
+            tokens = tokenized.tokens[sentence]
+            hits = [i for i, token in enumerate(tokens) if word is None or _folded(token) == wanted]
+            if hits:
+                yield number, record, tokens, tokenized.offsets[sentence], hits
 
 
 def _folded(text: str) -> str:

@@ -34,11 +34,11 @@ class HubFile(NamedTuple):
     @classmethod
     def at(cls, address: str) -> "HubFile":
         """Parse an address. A revision's slashes are written `%2F`, but for those of `refs/`."""
-        if not (found := _HUB_ADDRESS.fullmatch(address.removeprefix(HUB_PREFIX).strip("/"))):
+        if not (match := _HUB_ADDRESS.fullmatch(address.removeprefix(HUB_PREFIX).strip("/"))):
             raise ValueError(
                 f"An address on Hugging Face is hf://org/repo[@revision][/file], not {address!r}."
             )
-        repository, revision, name = found.groups()
+        repository, revision, name = match.groups()
         return cls(repository, name or _HUB_FILE, unquote(revision) if revision else None)
 
 
@@ -77,11 +77,11 @@ def find_hub_copy(file: HubFile) -> tuple[Path, Path | None] | None:
     import huggingface_hub
 
     for cache in (None, _flairs_cache() / "models" / file.repository.partition("/")[2]):
-        found = huggingface_hub.try_to_load_from_cache(
+        copy = huggingface_hub.try_to_load_from_cache(
             file.repository, file.name, cache_dir=cache, revision=file.revision
         )
-        if isinstance(found, str):
-            return Path(found), cache
+        if isinstance(copy, str):
+            return Path(copy), cache
     return None
 
 

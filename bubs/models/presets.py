@@ -87,14 +87,14 @@ def preset_named(name: str) -> str | None:
 def closest_preset(name: str) -> str | None:
     """Return the listed name that a wrong one may have meant, and never another language's."""
     first, *rest = re.split(r"[-_. ]", name.lower())
-    families = {each.partition("-")[0]: each.partition("-")[0] for each in list_models()}
+    families = {listed.partition("-")[0]: listed.partition("-")[0] for listed in list_models()}
     families |= _registry()["languages"] | {"english": "en"}
     # One letter off, a language's code is that of another language.
     words = [word for word in families if len(word) > 3 or word == first]
     for word in difflib.get_close_matches(first, words, 1, _TYPO_LIKENESS):
-        family = [each for each in list_models() if each.partition("-")[0] == families[word]]
+        family = [listed for listed in list_models() if listed.partition("-")[0] == families[word]]
         return difflib.get_close_matches("-".join([families[word], *rest]), family, 1, 0)[0]
-    return next((each for each in list_models() if each.replace("-", "") == first), None)
+    return next((listed for listed in list_models() if listed.replace("-", "") == first), None)
 
 
 @cache

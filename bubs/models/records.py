@@ -1,13 +1,14 @@
 """`LanguageModel`: the character models whose vectors are joined."""
 
 import hashlib
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from bubs.files import PathLike, user_path
+from bubs.files import PathLike, replacing, user_path
 from bubs.models.archive import read_archive
 from bubs.models.flair.language_model import part_paths, stored_parts, write_character_model
 from bubs.models.limits import reading_model
@@ -113,8 +114,10 @@ class LanguageModel:
             )
         for path in paths:
             check_output(path, kinds=[FLAIR_MODEL])
-        for part, path in zip(self.parts, paths, strict=True):
-            write_character_model(part, path)
+        # No file takes its name until all are written, or the folder could mix two models.
+        with ExitStack() as stack:
+            for part, path in zip(self.parts, paths, strict=True):
+                write_character_model(part, stack.enter_context(replacing(path)))
         return paths
 
     def _is_stored_in(self, path: Path) -> bool:

@@ -24,6 +24,8 @@ from bubs.pretraining.shuffling import Corpus
 with needs_full_install():
     from bubs.pretraining.learner import Learner
 
+UNFINISHED_FILE = "model.unfinished.npz"
+
 # A checkpoint is written after this share of the run or this time, whichever comes first.
 _CHECKPOINT_SHARE = 0.1
 _CHECKPOINT_SECONDS = 300
@@ -45,6 +47,9 @@ class Run:
             for reading, arrays in checkpoint.parts
         ]
         self.streams = tee(corpus.stream(tuple(self.progress.position)), len(self.learners))
+        # An earlier run's model may be better than any that this run has before its end.
+        has_model = (folder / FOLDER_TRAINED_MODEL).exists()
+        self.latest_file = folder / (UNFINISHED_FILE if has_model else FOLDER_TRAINED_MODEL)
 
     def finish(self, started: float, verbose: bool) -> LanguageModel:
         progress = self.progress
@@ -70,7 +75,10 @@ class Run:
             if done == 1:
                 tell("This run is at its limit already. Raise the limit to train further.")
             elif progress.characters:
-                tell(f"Resuming after {progress.characters:,} characters.")
+                tell(
+                    f"Resuming after {progress.characters:,} characters. Until the run ends, its "
+                    f"latest model is {self.latest_file}."
+                )
             elif not self.schedule.is_new:
                 tell(self._score())
             while done < 1:
@@ -90,6 +98,7 @@ class Run:
         self._grow(1)
         model = self._model()
         model.save(self.folder / FOLDER_TRAINED_MODEL)
+        (self.folder / UNFINISHED_FILE).unlink(missing_ok=True)
         return model
 
     def _step(self, pool: ThreadPoolExecutor, done: float) -> float:
@@ -113,10 +122,12 @@ class Run:
             raise self._diverged("The loss is not finite")
 
     def _diverged(self, sign: str) -> TrainingError:
+        unfinished = self.folder / UNFINISHED_FILE
+        latest = unfinished if unfinished.exists() else self.folder
         return TrainingError(
             f"{sign} after {self.progress.characters:,} characters. The last good checkpoint, if "
             f"any, is kept in {self.folder}. Start again in a new folder with a lower learning "
-            f"rate, and with `start_from={self.folder}` to keep what it learned."
+            f"rate, and with `start_from={latest}` to keep what it learned."
         )
 
     def _grow(self, done: float) -> None:
@@ -154,7 +165,7 @@ class Run:
         self.progress.position = min(learner.position for learner in self.learners)[:2]
         parts = [(learner.reading, learner.arrays()) for learner in self.learners]
         Checkpoint(self.settings, self.progress, parts).save(self.folder / CHECKPOINT_FILE)
-        self._model().save(self.folder / FOLDER_TRAINED_MODEL)
+        self._model().save(self.latest_file)
         with replacing(self.folder / CURVE_FILE) as path, path.open("w", newline="") as file:
             writer = csv.DictWriter(file, list(self.progress.curve[0]))
             writer.writeheader()

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
@@ -13,6 +12,7 @@ from keras import ops
 from bubs.engine.crf import Lattice
 from bubs.engine.head import HeadRunner
 from bubs.errors import ModelFileError
+from bubs.files import user_path
 from bubs.layers._convert.extraction import extract_tagger
 from bubs.layers.crf import CRF, crf_loss
 from bubs.models.limits import reading_model
@@ -27,8 +27,8 @@ def checked_tagger(model: Any, tags: Sequence[str] | None) -> TaggerModel:
     """Return the weights of a model or of a `.keras` file."""
     if isinstance(model, str | os.PathLike):
         with reading_model(model, "a Keras model"):
-            ZipFile(Path(model).expanduser()).close()  # Keras says "not found" whatever is wrong.
-            model = keras.models.load_model(Path(model).expanduser(), compile=False)
+            ZipFile(user_path(model)).close()  # Keras says "not found" whatever is wrong.
+            model = keras.models.load_model(user_path(model), compile=False)
     tagger, embedding = extract_tagger(model, tags)
     tokens = _TRIAL.split()[: embedding.max_token_sequence_len]
     vectors = Features("", tagger.embeddings, embedding.compute_type or "float32", 1)([tokens])

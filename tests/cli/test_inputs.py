@@ -92,3 +92,12 @@ def test_a_repeated_line_does_not_hide_the_other_senses():
     assert len(groups) > 1
     assert sum(map(len, groups)) == 20_009
     assert groups[0].count(first) == 20_000
+
+
+def test_a_files_name_cannot_drive_the_terminal_from_a_message(cli, pair_file, tmp_path):
+    (tmp_path / "docs/\x1b]0;title\x07.png").write_bytes(b"")
+    warned = cli("embed", "--model", pair_file, "docs").stderr
+    refused = cli("embed", "--model", pair_file, "docs/\x1b]0;title\x07.png", fails=True).stderr
+    for message in (warned, refused):
+        assert "\\x1b]0;title\\x07.png" in message
+        assert "\x1b" not in message

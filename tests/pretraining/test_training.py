@@ -119,6 +119,26 @@ def test_a_run_that_diverges_is_no_success(text, rate, sign):
     assert not (text.parent / "run/model.npz").exists()
 
 
+def test_a_finished_model_is_replaced_only_by_a_finished_one(text, monkeypatch):
+    folder, learn = text.parent / "run", Learner.learn
+    train(text, 128)
+    finished = bubs.load_language_model(folder).fingerprint
+
+    def interrupted(self, *arguments):
+        if (folder / "model.unfinished.npz").exists():
+            raise KeyboardInterrupt
+        return learn(self, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Learner, "learn", interrupted)
+        train(text, 1280, resume=True)
+    assert bubs.load_language_model(folder).fingerprint == finished
+    assert bubs.load_language_model(folder / "model.unfinished.npz").fingerprint != finished
+    train(text, 1280, resume=True)
+    assert bubs.load_language_model(folder).fingerprint != finished
+    assert not (folder / "model.unfinished.npz").exists()
+
+
 def test_a_finished_run_says_what_can_be_done_with_it(text, capsys):
     folder, options = text.parent / "run", {"max_characters": 128, "recipe": TINY, "resume": True}
     train(text, 128)

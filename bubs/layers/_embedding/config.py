@@ -3,11 +3,11 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bubs.files import user_path
 from bubs.layers._embedding import sublayers
 from bubs.models.loading import ModelSource
 from bubs.models.presets import list_models
@@ -84,5 +84,5 @@ def _names(source: Any) -> list[str] | None:
         return [name for each in names for name in each or ()] if all(names) else None
     if not isinstance(source, str | os.PathLike):
         return None
-    path = Path(source).expanduser()
+    path = user_path(source)
     return [str(path.absolute() if path.exists() and source not in list_models() else source)]
