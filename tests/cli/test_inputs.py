@@ -38,7 +38,8 @@ def test_whole_files_keep_their_names_and_offsets(cli, pair_file, output):
     assert_close(found.vectors[found.document == 0], unwrapped)
     if output == "docs/shards":  # The output is no input, though it lies in their folder.
         cli(*arguments, "--split", "paragraphs", "--resume")
-        assert "the split has changed" in cli(*arguments, "--resume", fails=True).stderr
+        refused = cli(*arguments, "--split", "lines", "--resume", fails=True)
+        assert "the split has changed" in refused.stderr
 
 
 def test_lines_say_which_file_they_are_from_if_there_are_several(cli, pair_file):
