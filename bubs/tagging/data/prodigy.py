@@ -61,7 +61,8 @@ def tokens_of(record: Mapping[str, Any], text: str) -> list[Bounds]:
             start, end = int(token["start"]), int(token["end"])
         except (KeyError, IndexError, TypeError, ValueError):
             return []
-        if text[start:end] != token.get("text") or "tokenizer_id" in token:
+        is_in_text = 0 <= start < end <= len(text) and text[start:end] == token.get("text")
+        if not is_in_text or "tokenizer_id" in token:
             return []
         bounds.append((start, end))
     return bounds if any(end - start > 1 for start, end in bounds) else []

@@ -40,7 +40,7 @@ def tagged_sentences(
 ) -> list[TaggedSentence]:
     """Cut texts into sentences as `tag` does, and count the spans that tags cannot express."""
     limits: _Limits = {_INSIDE_A_TOKEN: [], _OVERLAPS: [], _HAS_GAP: [], _CROSSES: []}
-    sentences = []
+    sentences: list[TaggedSentence] = []
     for annotated in texts:
         sentences += _sentences_of(
             annotated, tokenize(annotated.text, tokenizer, split=split), limits

@@ -79,6 +79,10 @@ def read_spacy(records: Sequence[Placed], source: str, settings: Settings) -> Co
 def _as_json(record: Any) -> Mapping[str, Any]:
     doc = getattr(record, "reference", record)
     if isinstance(doc, Mapping):
+        text, parts = doc["text"], [*doc["tokens"], *doc.get("sents", ())]
+        offsets = [int(part[key]) for part in parts for key in ("start", "end")]
+        if not isinstance(text, str) or not all(0 <= offset <= len(text) for offset in offsets):
+            raise ValueError("Its tokens and sentences must lie within its text.")
         return doc
     fields: dict[str, Any] = doc.to_json()
     if not doc.has_annotation("ENT_IOB", require_complete=True):

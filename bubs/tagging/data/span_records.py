@@ -130,7 +130,7 @@ def _warn_of_misspelt_fields(records: Sequence[Placed]) -> None:
 def _spans(record: Mapping[str, Any], fields: Sequence[str], place: str) -> list[Any]:
     # pandas has NaN where a record lacks the field.
     values = (record.get(name) for name in fields)
-    spans = next((value for value in values if not isinstance(value, float | None)), [])
+    spans: Any = next((value for value in values if not isinstance(value, float | None)), [])
     if isinstance(spans, Mapping) and spans:
         raise InputFileError(
             f"{place}: its spans are in groups, as `bubs tag --also` writes them. Expected one "

@@ -47,7 +47,7 @@ def read_rows(
     if settings.tag_names is None:
         settings = replace(settings, tag_names=class_names.get(tag_column))
     rows = [(place, row if isinstance(row, Mapping) else {}) for place, row in rows]
-    cells = [(row.get(token_column), row.get(tag_column)) for _, row in rows]
+    cells: list[tuple[Any, Any]] = [(row.get(token_column), row.get(tag_column)) for _, row in rows]
     if has_a_sentence_per_row(cells):
         starts = [True] * len(rows)
         token_cells = _as_lists([tokens for tokens, _ in cells], r"\S+")

@@ -36,7 +36,8 @@ def scored_sentences(annotated: AnnotatedText, tagged: TaggedText) -> Iterator[S
             yield ScoredSentence(["_"], spans, ["O"], ["O"], [0.0])
         return
     predictions = [(span.start, span.end, span.label) for span in tagged.spans()]
-    cuts = chain.from_iterable(span[:2] for span in chain(annotated.spans, predictions))
+    bounds = [span[:2] for span in annotated.spans] + [span[:2] for span in predictions]
+    cuts = chain.from_iterable(bounds)
     tokenized = cut_tokens(annotated.text, tagged.tokenized, cuts)
     ranges = token_ranges(tokenized, (span[:2] for span in predictions))
     predicted = [(*tokens, span[2]) for tokens, span in zip(ranges, predictions, strict=True)]

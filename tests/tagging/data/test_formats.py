@@ -270,6 +270,7 @@ def test_all_that_label_studio_has_and_bubs_leaves_out_is_counted():
         ("a.csv", "sentence_id,word,tag\n1,Tom,\n", "line 2: a token under 'word' .* is blank"),
         ("a.csv", "sentence,labels\nTom ran off,B-PER O\n", "line 2: .* 3 tokens and 2 tags"),
         ("a.csv", "tokens,tags\n['a'],['O']\n['b',['O']\n", "line 3: expected a list of tokens"),
+        ("a.jsonl", '{"text": "a", "tokens": [{"start": 0, "end": 9}]}', "not as spaCy's Doc"),
         ("a.json", "[]", "has no records"),
         ("a.jsonl", '{"text": "a"}\n{a}', "line 2, column 2"),
         ("a.json", '[{"id": 7, "data": {}, "annotations": "x"}]', r"item 1 \(task 7\)"),
