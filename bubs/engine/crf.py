@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bubs.arrays import Floats, Integers
+from bubs.arrays import Array, Floats, Integers
 from bubs.engine.kernels import REFERENCE, chosen_variant, native_viterbi
 from bubs.engine.schedule import walk
 from bubs.models.tagger import Transitions
@@ -57,13 +57,15 @@ class Lattice:
         self._alpha, beta = potentials / sums, np.ones_like(potentials)
         self._pairs = np.exp(crf.pairs.astype(np.float64)) if crf else np.empty(0)
         for before, tokens in by_step:
-            alpha = (self._alpha[before] @ self._pairs) * potentials[tokens] + _LEAST_POTENTIAL
+            alpha = (
+                _product(self._alpha[before], self._pairs) * potentials[tokens] + _LEAST_POTENTIAL
+            )
             sums[tokens] = alpha.sum(1, keepdims=True)
             self._alpha[tokens] = alpha / sums[tokens]
         self._arriving = potentials / sums
         for before, tokens in reversed(by_step):
             self._arriving[tokens] *= beta[tokens]
-            beta[before] = self._arriving[tokens] @ self._pairs.T
+            beta[before] = _product(self._arriving[tokens], self._pairs.T)
         self.marginals: Floats = (self._alpha * beta).astype(np.float32)
         self._log_partition = float(np.log(sums).sum() + peaks.sum())
 
@@ -108,6 +110,12 @@ class Lattice:
 
     def _tokens_with_predecessors(self) -> Integers:
         return np.delete(np.arange(len(self._scores)), self._firsts)
+
+
+def _product(left: Array, right: Array) -> Array:
+    # Not `@`, which may start NumPy's own threads: a fork in the middle of their work hangs.
+    product: Array = np.einsum("ij,jk->ik", left, right)
+    return product
 
 
 def _later_tokens(lengths: Sequence[int], most: int) -> list[tuple[_Tokens, _Tokens]]:

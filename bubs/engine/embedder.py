@@ -11,6 +11,7 @@ import numpy as np
 from bubs.arrays import Floats, Integers
 from bubs.chunks import chunked, chunked_until_error, split_rows
 from bubs.engine.engine import Engine, Row
+from bubs.engine.kernels import multiply
 from bubs.errors import require_one_of
 from bubs.models.loading import ModelSource, load_language_model
 from bubs.text.codes import warn_if_mostly_unknown
@@ -237,7 +238,7 @@ class Embedder:
         losses = [np.empty(len(part_targets)) for part_targets in targets]
 
         def score(part: int, places: Integers, vectors: Floats) -> None:
-            logits = decoders[part](vectors)
+            logits = multiply(vectors, decoders[part].kernel, 1, decoders[part].bias)
             logits -= logits.max(1, keepdims=True)
             wanted = logits[np.arange(len(places)), targets[part][places]]
             losses[part][places] = np.log(np.exp(logits).sum(1)) - wanted

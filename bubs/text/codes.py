@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import resources
-from itertools import chain, pairwise
+from itertools import accumulate
 
 import numpy as np
 
 from bubs.arrays import Integers
+from bubs.chunks import split_rows
 from bubs.errors import warn
 
 UNKNOWN_CODE = 0
@@ -83,24 +84,20 @@ class Reading:
 
     def frame_all(self, sentences: Sequence[Sequence[str]]) -> list[tuple[Integers, Integers]]:
         """Return what `frame` gives for each sentence, from arrays that they all share."""
-        if self.lower:
-            sentences = [[token.lower() for token in tokens] for tokens in sentences]
-        texts = [" ".join(tokens)[:: 1 if self.is_forward else -1] for tokens in sentences]
-        counts, sizes = (np.fromiter(map(len, each), np.int64) for each in (sentences, texts))
-        lengths = np.fromiter(map(len, chain.from_iterable(sentences)), np.int64)
-        ends, stops = np.cumsum(lengths + 1) - 1, np.cumsum(counts)
-        ends -= np.repeat(np.append(0, ends + 1)[stops - counts], counts)
-        if not self.is_forward:
-            ends = np.repeat(sizes, counts) - (ends - lengths)
-        positions = np.maximum(len(self.delimiter) + ends - (not self.with_whitespace), 0)
-        codes = self.alphabet.encode("".join([f"{self.delimiter}{text} " for text in texts]))
-        rows = pairwise([0, *np.cumsum(sizes + len(self.delimiter) + 1).tolist()])
-        return [
-            (codes[start:stop], positions[first:last])
-            for (start, stop), (first, last) in zip(
-                rows, pairwise([0, *stops.tolist()]), strict=True
-            )
-        ]
+        direction = 1 if self.is_forward else -1
+        # A vector is read at the space after its token, or else at the token's last character.
+        origin = len(self.delimiter) - (1 if self.with_whitespace else 2)
+        texts, steps = [], []
+        for tokens in sentences:
+            if self.lower:
+                tokens = [token.lower() for token in tokens]
+            texts.append(f"{self.delimiter}{' '.join(tokens)[::direction]} ")
+            widths = [len(token) + 1 for token in tokens][::direction]
+            steps += list(accumulate(widths, initial=origin))[1:][::direction]
+        codes = self.alphabet.encode("".join(texts))
+        positions = np.maximum(np.array(steps, np.int64), 0)
+        by_row = split_rows(codes, map(len, texts)), split_rows(positions, map(len, sentences))
+        return list(zip(*by_row, strict=True))
 
     def unknown_share(self, text: str) -> float:
         """Return the share of the characters of `text`, spaces aside, that the model lacks."""

@@ -27,7 +27,8 @@ def fitted(source=None, epochs=3, feed="dataset", **options):
     layer, model = make_model(source or random_pair(), [head], **options)
     model.compile("sgd", "mse")
     held_out = layer.encoder.dataset(ROWS[8:], LABELS[8:])
-    given = {"x": layer.encoder.dataset(ROWS[:8], LABELS[:8], 3, shuffle=True), "shuffle": False}
+    batches = layer.encoder.dataset(ROWS[:8], LABELS[:8], 3, shuffle=True, seed=0)
+    given = {"x": batches, "shuffle": False}
     if feed != "dataset":
         given = {
             "x": layer.encoder.encode_tokens(ROWS[:8]),

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
-from bubs.arrays import Array, Floats, Integers, Tensor
+from bubs.arrays import Array, Floats, Tensor
 from bubs.layers._native.engine_runner import EngineRunner, TrainingPass
-from bubs.layers._native.numpy_bridge import Differentiable, call_back
+from bubs.layers._native.numpy_bridge import Differentiable, call_back_without_copy
 
 
 class EngineLayer(keras.layers.Layer):
@@ -34,22 +34,13 @@ class EngineLayer(keras.layers.Layer):
         # moved. JAX and torch update weights where they lie.
         is_tensorflow = keras.backend.backend() == "tensorflow"
 
-        def flat(*arrays: Array) -> tuple[Floats, Integers]:
+        def padded(*arrays: Array) -> Floats:
             return runner(
                 arrays[:4], arrays[4:], training=is_frozen and bool(training), is_held=is_tensorflow
             )
-
-        def padded(*arrays: Array) -> Floats:
-            vectors, indices = flat(*arrays)
-            return vectors[indices]
 
         shape = (*inputs[1].shape, runner.dim)
         if not is_frozen:
             return self._trained(inputs, weights, shape, None if training else padded)
         given = [*inputs, *map(ops.stop_gradient, weights)]
-        if not is_tensorflow:
-            return call_back(lambda *arrays: [padded(*arrays)], given, [(shape, "float32")])[0]
-        # The padding is added outside, as whatever leaves the callback is copied.
-        specs = [((None, runner.dim), "float32"), (shape[:2], "int32")]
-        vectors, indices = call_back(flat, given, specs)
-        return ops.take(ops.stop_gradient(vectors), indices, axis=0)
+        return call_back_without_copy(padded, given, shape)

@@ -8,11 +8,13 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from bubs.arrays import Array, Floats, Integers
+from bubs.chunks import split_rows
 from bubs.engine.engine import Engine, Row
 from bubs.engine.gradients import CharacterPass
 from bubs.engine.threads import available_cores
 from bubs.layers._embedding.config import Architecture
 from bubs.layers._embedding.sublayers import from_keras_weights
+from bubs.layers._native.numpy_bridge import aligned_zeros
 from bubs.layers._native.vector_cache import VectorCache, key_of
 
 
@@ -37,8 +39,8 @@ class EngineRunner:
 
     def __call__(
         self, inputs: Sequence[Array], weights: Sequence[Array], *, training: bool, is_held: bool
-    ) -> tuple[Floats, Integers]:
-        """Return a row of zeros and the tokens' vectors, and each token's index into them.
+    ) -> Floats:
+        """Return the vectors as `(batch, tokens, dim)`, with zeros for padding.
 
         Args:
             inputs: Each direction's codes and positions, with -1 for padding.
@@ -49,31 +51,36 @@ class EngineRunner:
         codes, positions = inputs[0::2], inputs[1::2]
         rows = list(map(self.rows, range(2), codes, positions))
         engine, cache = self._prepared_for(weights, is_held)
-        is_token = (positions[0] >= 0) | (positions[1] >= 0)
-        indices = np.cumsum(is_token, dtype=np.int32).reshape(is_token.shape) * is_token
-        vectors = np.zeros((1 + np.count_nonzero(is_token), self.dim), np.float32)
-        sides = np.split(vectors, self.model.dims[:1], axis=1)
+        batch, width = positions[0].shape
+        outputs = aligned_zeros((batch, width, self.dim))
+        flat, first_dim = outputs.reshape(-1, self.dim), self.model.dims[0]
+        sides = flat[:, :first_dim], flat[:, first_dim:]
 
-        missing: list[list[tuple[Row, Integers]]] = [[], []]
+        # For each direction: the rows to compute, and where in `flat` each one's vectors belong.
+        missing: list[list[Row]] = [[], []]
+        slots: list[list[Integers]] = [[], []]
         for part, side in enumerate(sides):
-            for row, own, wanted in zip(rows[part], indices, positions[part] >= 0, strict=True):
+            counts = [len(wanted) for _, wanted in rows[part]]
+            by_row = split_rows(np.flatnonzero(positions[part] >= 0), counts)
+            for row, row_slots in zip(rows[part], by_row, strict=True):
                 cached = cache.get(key_of(part, row)) if cache.size else None
                 if cached is None:
-                    missing[part].append((row, own[wanted]))
+                    missing[part].append(row)
+                    slots[part].append(row_slots)
                 else:
-                    side[own[wanted]] = cached
-        slots = [np.concatenate([own for _, own in each] or [np.empty(0, int)]) for each in missing]
+                    side[row_slots] = cached
+        all_slots = [np.concatenate(by_row or [np.empty(0, int)]) for by_row in slots]
 
-        def put(part: int, places: Integers, found: Floats) -> None:
-            sides[part][slots[part][places]] = found
+        def store(part: int, places: Integers, vectors: Floats) -> None:
+            sides[part][all_slots[part][places]] = vectors
 
         if any(missing):
-            engine.run([[row for row, _ in each] for each in missing], put)
+            engine.run(missing, store)
         if cache.has_room(training):
-            for part, each in enumerate(missing):
-                for row, own in each:
-                    cache.offer(key_of(part, row), sides[part][own], training)
-        return vectors, indices
+            for part, side in enumerate(sides):
+                for row, row_slots in zip(missing[part], slots[part], strict=True):
+                    cache.offer(key_of(part, row), side[row_slots], training)
+        return outputs
 
     def change(self, **settings: Any) -> None:
         """Take new values for some settings, and free the packed weights and the cache."""
@@ -127,13 +134,17 @@ class TrainingPass:
         for part, columns in enumerate([slice(dims[0]), slice(dims[0], None)]):
             codes, positions = inputs[2 * part : 2 * part + 2]
             model = from_keras_weights(runner.model.parts[part], remaining)
-            done = CharacterPass(model, runner.rows(part, codes, positions), threads)
-            self.outputs[positions >= 0, columns] = done.outputs
-            self._sides.append((done, (positions >= 0, columns)))
+            side = CharacterPass(model, runner.rows(part, codes, positions), threads)
+            self.outputs[positions >= 0, columns] = side.outputs
+            names = _in_keras_order(list(model.arrays()))
+            self._sides.append((side, (positions >= 0, columns), names))
 
     def backward(self, upstream: Floats) -> list[Floats]:
-        found = (done.backward(upstream[place]) for done, place in self._sides)
-        return [each[name] for each in found for name in _in_keras_order(list(each))]
+        gradients = []
+        for side, place, names in self._sides:
+            by_name = side.backward(upstream[place])
+            gradients += [by_name[name] for name in names]
+        return gradients
 
 
 def _in_keras_order(names: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count
+from math import prod
 from typing import Any, Protocol, TypeAlias
 
 import keras
@@ -14,6 +15,7 @@ from bubs.layers import _compat
 Spec: TypeAlias = tuple[Sequence[int | None], str]  # A shape and a dtype.
 
 _TICKETS = count(1)
+_ALIGNMENT = 64  # Bytes. TensorFlow's kernels need it of any memory that they are lent.
 
 
 class Pass(Protocol):
@@ -49,6 +51,32 @@ def call_back(
     is_torch = keras.backend.backend() == "torch"
     found = on_arrays(*(each.detach().cpu() if is_torch else each for each in tensors))
     return list(map(ops.convert_to_tensor, found))
+
+
+def aligned_zeros(shape: Sequence[int]) -> Floats:
+    """Return a float32 array that `call_back_without_copy` can take."""
+    size = prod(shape)
+    memory = np.zeros(size + _ALIGNMENT // 4, np.float32)
+    start = -memory.ctypes.data % _ALIGNMENT // 4
+    return memory[start : start + size].reshape(shape)
+
+
+def call_back_without_copy(
+    function: Callable[..., Floats], tensors: Sequence[Tensor], shape: Sequence[int | None]
+) -> Tensor:
+    """Like `call_back`, for one large result from `aligned_zeros`, which the function gives up.
+
+    With a copy beside it, each step would free so much that the C library returned the memory to
+    the system, and the next step would fault it in again page by page.
+    """
+    if keras.backend.backend() != "tensorflow":
+        return call_back(lambda *arrays: [function(*arrays)], tensors, [(shape, "float32")])[0]
+    import tensorflow as tf
+
+    def lend(*arrays: Array) -> list[Tensor]:
+        return [tf.experimental.dlpack.from_dlpack(function(*arrays).__dlpack__())]
+
+    return tf.stop_gradient(_through_tensorflow(lend, tensors, [(shape, "float32")])[0])
 
 
 class Differentiable:

@@ -44,10 +44,10 @@ class VectorCache:
         return size <= self.limit and (training or size <= 2 * self._training_size)
 
     def offer(self, key: Key, vectors: Floats, training: bool) -> None:
-        """Keep a copy of a row's vectors, if there is room."""
+        """Keep a row's vectors, which the caller gives up, if there is room."""
         cost = vectors.nbytes + len(key[1]) + len(key[2]) + _ENTRY_BYTES
         with self._lock:
             if self.has_room(training, cost) and key not in self._vectors:
-                self._vectors[key] = vectors.copy()
+                self._vectors[key] = vectors
                 self.size += cost
                 self._training_size += cost * training
