@@ -37,7 +37,7 @@ def with_flags(message: str, command: click.Command | None) -> str:
 
 
 def _flags_by_argument(command: click.Command) -> dict[str | None, str]:
-    flags = {}
+    flags: dict[str | None, str] = {}
     for option in command.params:
         if isinstance(option, click.Option):
             flag = max(option.opts, key=len)
