@@ -34,6 +34,11 @@ EXPORTERS = (
     "jax._src.export",
     "jax.experimental.jax2tf",
 )
+# Those among them that write a file for a runtime with fewer operations than TensorFlow.
+FORMATS = {
+    "ONNX": ("keras.src.export.onnx", "tf2onnx"),
+    "LiteRT": ("keras.src.export.litert", "tensorflow.lite"),
+}
 # The modules that make a model from a file's config, and then give it the file's weights.
 LOADERS = ("keras.src.saving.saving_lib", "keras.src.legacy.saving.legacy_h5_format")
 
@@ -73,6 +78,21 @@ def is_exporting() -> bool:
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             return True
     return _is_called_from(EXPORTERS)
+
+
+def export_format() -> str | None:
+    """Return `"ONNX"` or `"LiteRT"` while a model is traced for such a file."""
+    return next((name for name, modules in FORMATS.items() if _is_called_from(modules)), None)
+
+
+def refuse_export_from_other_backends() -> None:
+    """Only TensorFlow's converters keep our loops whole for ONNX and LiteRT."""
+    if keras.backend.backend() != "tensorflow" and (file_format := export_format()):
+        raise ValueError(
+            f"bubs's layers export to {file_format} only from TensorFlow, but the backend is "
+            f"{keras.backend.backend()}. Save a .keras file, and load it with "
+            "KERAS_BACKEND=tensorflow. For a tagger, `bubs convert` writes ONNX from that file."
+        )
 
 
 def is_loading() -> bool:

@@ -14,8 +14,9 @@ from bubs.errors import require_at_least
 from bubs.layers import _compat
 from bubs.layers._embedding import sublayers
 from bubs.layers._native.numpy_bridge import Differentiable, can_call_back
+from bubs.layers._ops import export_loops
 from bubs.layers._ops.lost_masks import NeedsMask
-from bubs.layers._ops.sequences import take_from_rows, tokens_first
+from bubs.layers._ops.sequences import column, take_from_rows, tokens_first
 
 
 @keras.saving.register_keras_serializable(package="bubs")
@@ -80,13 +81,16 @@ class BiLSTM(NeedsMask):
                 self.compute_output_shape(vectors.shape),
                 None if training else lambda *arrays: _Pass(*arrays).outputs,
             )
+        sides = self.stock.forward_layer, self.stock.backward_layer
+        if export_loops.is_for_litert():
+            halves = [export_loops.run_recurrent(side, vectors, is_token) for side in sides]
+            return ops.where(column(is_token), ops.concatenate(halves, axis=-1), 0)
         # cuDNN takes only rows that are padded on the right, and have a token.
         order, places = tokens_first(is_token)
         is_read = ops.logical_or(take_from_rows(is_token, order), ops.equal(order, order[:, :1]))
-        sides = self.stock.forward_layer, self.stock.backward_layer
         _compat.allow_cudnn(sides, not _compat.is_exporting())
         outputs = self.stock(take_from_rows(vectors, order), mask=is_read)
-        return ops.where(is_token[..., None], take_from_rows(outputs, places), 0)
+        return ops.where(column(is_token), take_from_rows(outputs, places), 0)
 
     def compute_output_shape(self, input_shape: Any) -> Any:
         return (*input_shape[:2], 2 * self.units)

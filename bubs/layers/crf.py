@@ -13,7 +13,7 @@ from bubs.errors import require_at_least
 from bubs.layers._compat import compiles_loops
 from bubs.layers._ops.crf_math import Chain, Pairwise
 from bubs.layers._ops.lost_masks import NeedsMask
-from bubs.layers._ops.sequences import largest
+from bubs.layers._ops.sequences import column, largest
 from bubs.models.tagger import Transitions
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions
 
@@ -91,7 +91,7 @@ class CRF(NeedsMask):
         scores = ops.cast(scores, "float32")
         scores = scores if self.dense is None else self.dense(scores)
         transitions = map(ops.add, (self.start, self.pairs, self.end), self._penalties())
-        chain = Chain(ops.where(is_token[..., None], scores, 0), is_token, *transitions)
+        chain = Chain(ops.where(column(is_token), scores, 0), is_token, *transitions)
         return chain.pack() if self.compact else chain.pairwise()
 
     def decode(self, outputs: Tensor, *, return_scores: bool = False, padding: int = -1) -> Any:

@@ -29,7 +29,9 @@ from bubs.layers._native.engine_layer import EngineLayer
 from bubs.layers._native.engine_runner import EngineRunner
 from bubs.layers._native.numpy_bridge import can_call_back
 from bubs.layers._native.vector_cache import DEFAULT_CACHE_BYTES
+from bubs.layers._ops import export_loops
 from bubs.layers._ops.assertions import refused, required
+from bubs.layers._ops.sequences import column
 from bubs.layers.encoder import InputEncoder
 from bubs.layers.preprocessor import Preprocessor, holds_strings
 from bubs.models.legacy import from_legacy_dict
@@ -434,6 +436,7 @@ class ContextualizedEmbedding(keras.layers.Layer):
 
     def _uses_engine(self, codes: Tensor) -> bool:
         if _compat.is_exporting():
+            _compat.refuse_export_from_other_backends()
             return False
         if self.compute_type is None:
             if self.trainable_weights and self._runner.cache.size:
@@ -465,10 +468,13 @@ class ContextualizedEmbedding(keras.layers.Layer):
             # No mask is needed here: padding comes after every position that is read.
             states = codes
             for layer in layers:
-                states = layer(states)
+                if isinstance(layer, keras.layers.RNN) and export_loops.is_for_litert():
+                    states = export_loops.run_recurrent(layer, states, ops.ones_like(codes, "bool"))
+                else:
+                    states = layer(states)
             vectors = self.gather(states, ops.maximum(within, 0))
         vectors = ops.stop_gradient(vectors) if is_frozen else vectors
-        is_past_end = (positions >= ops.shape(codes)[1])[..., None]
+        is_past_end = column(positions >= ops.shape(codes)[1])
         return self.mask_padding(refused(is_past_end, _PAST_THE_END, vectors), positions >= 0)
 
     def _sublayers_of(self, direction: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """`InputEncoder`: from text to the layer's six inputs."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any, TypeAlias
 
 import keras
@@ -67,6 +68,7 @@ class InputEncoder:
     """
 
     word_vectors: tuple[Any, ...] = ()  # Older pickles have none.
+    _character_width: int | None = None  # `with_fixed_shapes` sets it.
 
     def __init__(
         self,
@@ -145,6 +147,7 @@ class InputEncoder:
         """Return the arguments as plain JSON, with the words but not their vectors."""
         names = ("max_token_sequence_len", "max_char_sequence_len", "padding", "tokenizer")
         return {name: getattr(self, name) for name in names} | {
+            "character_width": self._character_width,
             "string_tokenizer": self._string_tokenizer,
             "readings": list(map(pack_reading, self.readings)),
             "word_vectors": [table.to_config() for table in self.word_vectors],
@@ -157,7 +160,9 @@ class InputEncoder:
         words = list(map(table_from_config, config["word_vectors"]))
         arguments = {**config, "readings": readings, "word_vectors": words}
         arguments.pop("string_tokenizer", None)
+        character_width = arguments.pop("character_width", None)
         encoder = cls(**arguments)
+        encoder._character_width = character_width
         encoder._restore_tokenizers(config)
         return encoder
 
@@ -183,6 +188,41 @@ class InputEncoder:
             prefix + name: keras.Input(shape, dtype=dtype, name=prefix + name)
             for name, (shape, dtype) in self._input_specs().items()
         }
+
+    def with_fixed_shapes(self, *, tokens: int, characters: int) -> Self:
+        """Make an encoder whose rows all have one shape, for a runtime that needs that.
+
+        Its arrays fit the same models. A row over a limit is cut, with a warning.
+
+        Args:
+            tokens: The number of tokens in every row.
+            characters: The number of characters, counting a line break before the text and a space
+                after it.
+
+        Returns:
+            The new encoder.
+        """
+        require_at_least(1, tokens=tokens)
+        require_at_least(1 + MARKERS, characters=characters)
+        fixed = copy(self)
+        fixed.max_token_sequence_len = tokens
+        fixed.max_char_sequence_len = fixed._character_width = characters
+        return fixed
+
+    def input_signature(self, batch_size: int | None = None) -> list[dict[str, Any]]:
+        """Describe the encoder's arrays to `model.export`, which by itself fixes no batch size.
+
+        Args:
+            batch_size: The rows in every batch, or `None` for any number.
+
+        Returns:
+            A list with one dict of `keras.InputSpec`s, to pass as `input_signature=`.
+        """
+        specs = {
+            name: keras.InputSpec(dtype=dtype, shape=(batch_size, *shape), name=name)
+            for name, (shape, dtype) in self._input_specs().items()
+        }
+        return [specs]
 
     def encode_tokens(self, sentences: Sentences, prefix: str = "") -> dict[str, Array]:
         """Encode one batch of sentences that are already split into tokens.
@@ -344,7 +384,7 @@ class InputEncoder:
 
     def _input_specs(self) -> arrays.InputSpecs:
         width = self.max_token_sequence_len
-        return arrays.input_specs(self.readings, self.word_vectors, width, None)
+        return arrays.input_specs(self.readings, self.word_vectors, width, self._character_width)
 
     def _restore_tokenizers(self, stored: Mapping[str, Any]) -> None:
         """Split text as a stored encoder or layer did."""
@@ -409,9 +449,16 @@ class InputEncoder:
         is_token = arrays.token_places(sentences, width, self.padding)
         mask = is_token.astype(self._mask_dtype)
         forward, backward = (
-            arrays.encode_direction(reading, sentences, mask, characters)
+            arrays.encode_direction(reading, sentences, mask, self._character_width or characters)
             for reading in self.readings
         )
+        longest = max(forward.codes.shape[1], backward.codes.shape[1])
+        if self._character_width and longest > self._character_width:
+            # Lower-casing, or a delimiter of several characters, has lengthened a text that fitted.
+            raise ValueError(
+                f"This model reads {longest} characters for a row, but the encoder's shapes have "
+                f"{self._character_width}. Raise `characters` in with_fixed_shapes."
+            )
         inputs = join_directions(forward, backward)
         if self.word_vectors:
             inputs[WORD_INPUT] = arrays.encode_words(self.word_vectors, sentences, is_token)

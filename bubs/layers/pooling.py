@@ -9,7 +9,7 @@ from bubs.arrays import Tensor
 from bubs.engine.embedder import POOLINGS
 from bubs.errors import require_one_of
 from bubs.layers._ops.lost_masks import NeedsMask
-from bubs.layers._ops.sequences import largest
+from bubs.layers._ops.sequences import column, largest
 
 
 @keras.saving.register_keras_serializable(package="bubs")
@@ -50,7 +50,7 @@ class TokenPooling(NeedsMask):
             self.query = self.add_weight((input_shape[-1], 1), "zeros", name="query")
 
     def call(self, vectors: Tensor, mask: Tensor = None) -> Tensor:
-        is_token = self._tokens_of(vectors, mask)[..., None]
+        is_token = column(self._tokens_of(vectors, mask))
         vectors = ops.where(is_token, ops.cast(vectors, self.compute_dtype), 0)
         counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
         total = counted[:, -1:]

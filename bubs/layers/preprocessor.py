@@ -10,7 +10,7 @@ from typing_extensions import Self
 
 from bubs.arrays import Tensor
 from bubs.errors import needs_full_install
-from bubs.layers._compat import refuse_keras_2
+from bubs.layers._compat import export_format, refuse_keras_2
 from bubs.layers._encoding.nests import Output
 from bubs.layers.encoder import InputEncoder
 from bubs.models.archive import prefixed
@@ -53,6 +53,12 @@ class _StringLayer(keras.layers.Layer):
     def _run(self, x: Any, *labels: Any, **kwargs: Any) -> Any:
         import tensorflow as tf
 
+        if file_format := export_format():
+            raise ValueError(
+                f"{file_format} lacks the operations that split strings. Export the model that "
+                "starts from `embedding.encoder.keras_inputs()`, or write a SavedModel. For a "
+                "tagger or a language model, `bubs convert` writes an ONNX file with all it needs."
+            )
         outputs = self.call(x, *labels, **kwargs)
         if keras.backend.backend() == "tensorflow" or not tf.executing_eagerly():
             return outputs

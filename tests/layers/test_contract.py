@@ -102,3 +102,18 @@ def test_pooling_equals_the_engines(mode, padding):
     inputs = bubs.InputEncoder.from_preset(PAIR, padding=padding).encode_tokens(SENTENCES)
     found = ops.convert_to_numpy(around(TokenPooling(mode))(inputs))
     assert_close(found, bubs.Embedder(PAIR).embed_texts(map(" ".join, SENTENCES), mode))
+
+
+@pytest.mark.usefixtures("either_path")
+def test_dropout_drops_the_same_inputs_for_a_whole_row_and_only_in_training():
+    vectors = np.ones((8, 3, 1), np.float32)
+    plain, dropping = BiLSTM(2), BiLSTM(2, dropout=0.5, seed=1)
+    plain.build(vectors.shape)
+    dropping.build(vectors.shape)
+    dropping.set_weights(plain.get_weights())
+    expected = [ops.convert_to_numpy(plain(vectors * scale))[0] for scale in (0, 1, 2)]
+    assert_close(ops.convert_to_numpy(dropping(vectors))[0], expected[1])
+    rows = ops.convert_to_numpy(dropping(vectors, training=True))
+    is_kept = rows.any((1, 2))
+    assert 0 < is_kept.sum() < 8
+    assert_close(rows, [expected[2 * kept] for kept in is_kept])

@@ -2,9 +2,10 @@ import keras
 import numpy as np
 import pytest
 
-from bubs.layers import CRF, TokenPooling
+import bubs
+from bubs.layers import CRF, TokenPooling, _compat
 from tests.layers.test_embedding import expected_vectors, make_model, on_tensorflow
-from tests.support import SENTENCES, STORED, assert_close, run_python
+from tests.support import PAIR, SENTENCES, STORED, assert_close, flair_file, random_pair, run_python
 
 pytestmark = pytest.mark.traced
 exports = pytest.mark.skipif(keras.backend.backend() == "torch", reason="Keras needs torch_xla")
@@ -79,21 +80,58 @@ def test_a_callback_is_never_saved(tmp_path):
         )
 
 
+def in_litert(model, path, inputs, **options):
+    """Export a model, and run it in an interpreter that has none of TensorFlow's operations."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    model.export(str(path), format="litert", verbose=False, **options)
+    (outputs,) = Interpreter(str(path)).get_signature_runner()(**inputs).values()
+    return outputs
+
+
 @on_tensorflow
 @pytest.mark.live
-def test_a_model_converts_to_onnx_and_to_tflite(tmp_path):
-    import onnxruntime
-    import tensorflow as tf
+@pytest.mark.parametrize("kind", ["gru-2layer", "crf-wordemb"])
+def test_a_converted_tagger_that_trains_runs_in_litert(tmp_path, kind):
+    model = bubs.Tagger.load(flair_file(f"tagger-{kind}")).to_keras(trainable=True)
+    inputs = model.get_layer("embedding").encoder.encode_tokens(SENTENCES)
+    assert_close(in_litert(model, tmp_path / "a.tflite", inputs), model(inputs), 1e-4)
 
+
+@on_tensorflow
+@pytest.mark.live
+def test_kerass_own_lstm_runs_in_litert_at_the_encoders_fixed_shapes(tmp_path):
+    layer, model = make_model(head=[keras.layers.LSTM(2)])
+    fixed = layer.encoder.with_fixed_shapes(tokens=16, characters=80)
+    inputs, signature = fixed.encode_tokens(SENTENCES[:1]), fixed.input_signature(batch_size=1)
+    outputs = in_litert(model, tmp_path / "a.tflite", inputs, input_signature=signature)
+    assert_close(outputs, model(layer.encoder.encode_tokens(SENTENCES[:1])))
+
+
+@on_tensorflow
+@pytest.mark.parametrize("name", ["litert", pytest.param("onnx", marks=pytest.mark.live)])
+def test_strings_are_refused_where_they_cannot_run(tmp_path, name):
+    if keras.__version__.startswith("3.8."):
+        pytest.skip("It writes no LiteRT files")
+    text, layer = keras.Input((), dtype="string"), bubs.ContextualizedEmbedding.from_preset(PAIR)
+    model = keras.Model(text, layer(text))
+    model(keras.ops.convert_to_tensor(["Go"]))
+    with pytest.raises(ValueError, match=r"split strings.*bubs convert"):
+        model.export(str(tmp_path / "a.tflite"), format=name, verbose=False)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(keras.backend.backend() == "tensorflow", reason="It exports")
+def test_other_backends_refuse_onnx(monkeypatch):
+    monkeypatch.setitem(_compat.FORMATS, "ONNX", (__name__,))  # In place of their converters.
+    monkeypatch.setattr(_compat, "EXPORTERS", (__name__,))
     layer, model = make_model()
-    inputs = layer.encoder.encode_tokens(SENTENCES)
-    model.predict(inputs, verbose=0)
-    model.export(str(tmp_path / "a.onnx"), format="onnx", verbose=False)
-    (found,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
-    assert_close(found, expected_vectors(SENTENCES))
+    with pytest.raises(ValueError, match=r"only from TensorFlow.*bubs convert"):
+        model(layer.encoder.encode_tokens(SENTENCES))
 
-    fixed = {name: tf.TensorSpec(each.shape, each.dtype, name) for name, each in inputs.items()}
-    model.export(str(tmp_path / "saved"), input_signature=[fixed], verbose=False)
-    lite = tf.lite.TFLiteConverter.from_saved_model(str(tmp_path / "saved"), ["serve"]).convert()
-    (found,) = tf.lite.Interpreter(model_content=lite).get_signature_runner()(**inputs).values()
-    assert_close(found, expected_vectors(SENTENCES))
+
+@on_tensorflow
+def test_a_layer_without_its_weights_is_not_exported(tmp_path):
+    model = keras.models.model_from_json(make_model(random_pair())[1].to_json())
+    with pytest.raises(ValueError, match="weights of random are missing"):
+        model.export(str(tmp_path), input_signature=[model.input], verbose=False)

@@ -121,6 +121,24 @@ def test_the_layer_of_0_1_0_pads_on_the_left_and_cuts_nothing():
         layer.preprocessor(TEXTS)
 
 
+def test_fixed_shapes_are_the_same_by_every_way_in(embedding):
+    fixed = embedding.encoder.with_fixed_shapes(tokens=12, characters=50)
+    expected = fixed.encode_texts(TEXTS)
+    (signature,) = fixed.input_signature(len(TEXTS))
+    assert {name: array.shape for name, array in expected.items()} == {
+        name: spec.shape for name, spec in signature.items()
+    }
+    assert expected["forward_input"].shape == (4, 50)
+    assert_same_arrays(fixed.dataset(TEXTS)[0][0], expected)
+    assert_same_arrays(Preprocessor.from_config(Preprocessor(fixed).get_config())(TEXTS), expected)
+    vectors = ops.convert_to_numpy(embedding(expected))
+    assert_close(vectors[:, :10], ops.convert_to_numpy(embedding(TEXTS)))
+    with pytest.warns(bubs.BubsWarning, match="keeps 1 of 2 tokens"):
+        fixed.encode_tokens([["a", "b" * 50]])
+    with pytest.raises(tf.errors.InvalidArgumentError, match="up to 50 characters"):
+        Preprocessor(fixed)(["b" * 50])
+
+
 def test_labels_and_weights_pass_through(embedding):
     data = tf.data.Dataset.from_tensor_slices((TEXTS, [1, 0, 0, 1], [0.5] * 4)).batch(4)
     inputs, labels, weights = next(data.map(embedding.preprocessor).as_numpy_iterator())

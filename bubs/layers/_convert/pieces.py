@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+from keras import ops
 
 from bubs.arrays import Array, Tensor
 from bubs.layers._embedding.sublayers import recurrent_to_keras
+from bubs.layers._ops import export_loops
+from bubs.layers._ops.sequences import column
 from bubs.models.parts import Linear, Recurrent
 
 
@@ -16,6 +19,20 @@ class _WithoutCudnn:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "use_cudnn": False})
         self.supports_masking = True
+
+    def call(
+        self,
+        sequences: Tensor,
+        initial_state: Any = None,
+        mask: Tensor = None,
+        training: bool = False,
+    ) -> Tensor:
+        layer: Any = self
+        if mask is None or not export_loops.is_for_litert():
+            return super().call(sequences, initial_state, mask, training)  # type: ignore[misc]
+        outputs = ops.where(column(mask), export_loops.run_recurrent(layer, sequences, mask), 0)
+        # As in Keras, a backward layer gives its outputs in the order in which it read.
+        return ops.flip(outputs, 1) if layer.go_backwards else outputs
 
 
 @keras.saving.register_keras_serializable(package="bubs")

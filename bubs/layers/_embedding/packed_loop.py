@@ -11,6 +11,7 @@ from typing import Any
 import keras
 
 from bubs.arrays import Tensor
+from bubs.layers._ops import export_loops
 
 _FEW_ROWS = 5
 _PANEL_OUTPUTS = 32
@@ -38,29 +39,25 @@ def read_vectors(layers: Sequence[Any], codes: Tensor, positions: Tensor) -> Ten
     by_step = tf.transpose(tf.gather(tf.cast(codes, tf.int32), order))
     batch, steps = tf.size(order), tf.maximum(tf.reduce_max(lengths), 1)
 
-    def step(time: Tensor, states: list[list[Tensor]], past: Any) -> list[Any]:
+    def step(time: Tensor, states: list[list[Tensor]]) -> tuple[Tensor, list[list[Tensor]]]:
         rows = tf.reduce_sum(tf.cast(lengths > time, tf.int32))
         following: list[list[Tensor]] = []
         for (kernel, _, bias), matrix, (hidden, cell) in zip(
             cells, recurrents, states, strict=True
         ):
             if following:
-                addend = tf.matmul(following[-1][0], kernel) + bias
+                projections = tf.matmul(following[-1][0], kernel) + bias
             else:
-                addend = tf.gather(table, by_step[time, :rows])
-            gates = tf.split(addend + _product(hidden[:rows], matrix), 4, axis=1)
+                projections = tf.gather(table, by_step[time, :rows])
+            gates = tf.split(projections + _product(hidden[:rows], matrix), 4, axis=1)
             cell = tf.sigmoid(gates[1]) * cell[:rows] + tf.sigmoid(gates[0]) * tf.tanh(gates[2])
             following.append([tf.sigmoid(gates[3]) * tf.tanh(cell), cell])
-        found = tf.pad(following[-1][0], [[0, batch - rows], [0, 0]])
-        return [time + 1, following, past.write(time, found)]
+        return tf.pad(following[-1][0], [[0, batch - rows], [0, 0]]), following
 
-    zeros = [[tf.zeros([batch, each.units])] * 2 for each in lstms]
-    any_rows = [[tf.TensorShape([None, each.units])] * 2 for each in lstms]
-    past = tf.TensorArray("float32", steps, element_shape=[codes.shape[0], lstms[-1].units])
-    shapes = [tf.TensorShape([]), any_rows, tf.TensorShape(None)]
-    past = tf.while_loop(lambda time, *_: time < steps, step, [0, zeros, past], shapes)[2]
+    zeros = [[tf.zeros([batch, lstm.units])] * 2 for lstm in lstms]
+    outputs = export_loops.loop(step, steps, zeros, lstms[-1].units)
     places = tf.maximum(positions, 0) * batch + tf.argsort(order)[:, None]
-    vectors = tf.gather(tf.reshape(past.stack(), [-1, lstms[-1].units]), places)
+    vectors = tf.gather(tf.reshape(outputs, [-1, lstms[-1].units]), places)
     return rest[-1](vectors) if len(rest) > len(lstms) else vectors
 
 
@@ -82,4 +79,6 @@ def _product(rows: Tensor, matrix: Tensor) -> Tensor:
     def together() -> Tensor:
         return tf.transpose(tf.matmul(matrix, tf.transpose(rows)))
 
+    if export_loops.is_for_litert():  # LiteRT rearranges the matrix only once.
+        return tf.matmul(rows, matrix, transpose_b=True)
     return tf.cond(tf.shape(rows)[0] <= _FEW_ROWS, row_by_row, together)

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from bubs.arrays import Array, Tensor
-from bubs.layers._ops.sequences import take_from_rows
+from bubs.layers._ops.sequences import column, take_from_rows
 from bubs.models.npz import pack_reading, unpack_reading
 from bubs.models.parts import CharacterModel, Linear, Recurrent
 
@@ -40,7 +40,7 @@ class Mask(keras.layers.Layer):
     """Zeroes the vectors of padding tokens."""
 
     def call(self, vectors: Tensor, weights: Tensor) -> Tensor:
-        return vectors * ops.cast(weights, vectors.dtype)[..., None]
+        return vectors * column(ops.cast(weights, vectors.dtype))
 
 
 def describe(part: CharacterModel) -> dict[str, Any]:

@@ -7,7 +7,14 @@ from keras import ops
 
 from bubs.arrays import Tensor
 from bubs.layers._ops.assertions import refused
-from bubs.layers._ops.sequences import largest, scan, take_from_rows, tokens_first
+from bubs.layers._ops.sequences import (
+    column,
+    index_of_largest,
+    largest,
+    scan,
+    take_from_rows,
+    tokens_first,
+)
 
 # With more tags, a step's sum is a matrix product, which keeps nothing of the size tags².
 # Its one inexactness: a path that is over 80 nats behind at some token counts as only 80 behind.
@@ -35,16 +42,16 @@ class Chain(NamedTuple):
         """Return `(batch, tags + 2 + tokens, tags + 1)`: the transitions, then the tokens."""
         top = ops.concatenate([self.pairs, self.start[None], self.end[None]])
         top = ops.pad(top, [[0, 0], [0, 1]]) + ops.zeros_like(self.scores[:, :1, :1])
-        is_token = self.is_token[..., None]
+        is_token = column(self.is_token)
         tokens = [ops.where(is_token, self.scores, 0), ops.cast(is_token, "float32")]
         return ops.concatenate([top, ops.concatenate(tokens, axis=-1)], axis=1)
 
     def pairwise(self) -> Tensor:
         """Return `(batch, tokens, from, to)`: each tag's log probability given the one before."""
         is_first = ops.equal(ops.cumsum(ops.cast(self.is_token, "int32"), axis=1), 1)
-        arriving = ops.where(is_first[..., None, None], self.start, self.pairs)
-        found = ops.log_softmax(arriving + self._ahead()[:, :, None])
-        return ops.where(self.is_token[..., None, None], found, 0)
+        arriving = ops.where(column(column(is_first)), self.start, self.pairs)
+        found = ops.log_softmax(arriving + ops.expand_dims(self._ahead(), 2))
+        return ops.where(column(column(self.is_token)), found, 0)
 
     def losses(self, tags: Tensor) -> Tensor:
         """Return the negatives of `pairwise` along a path, without making that tensor."""
@@ -61,15 +68,15 @@ class Chain(NamedTuple):
 
         def forward(scores: Tensor, arriving: Tensor) -> tuple[Tensor, Tensor]:
             best = _centred(scores + arriving)
-            return best, largest(best[:, :, None] + self.pairs, axis=1)
+            return best, largest(column(best) + self.pairs, axis=1)
 
         def backward(best: Tensor, leaving: Tensor) -> tuple[Tensor, Tensor]:
-            chosen = ops.argmax(best + leaving, axis=-1)
+            chosen = index_of_largest(best + leaving)
             return best + leaving, ops.take(ops.transpose(self.pairs), chosen, axis=0)
 
         best = scan(forward, self.scores, self.is_token, self._rows(self.start), backward=False)
         totals = scan(backward, best, self.is_token, self._rows(self.end), backward=True)
-        return _chosen(totals), best
+        return index_of_largest(totals), best
 
     def _ahead(self) -> Tensor:
         """Return the log of the sum over all paths from each tag on, less a constant per token."""
@@ -79,7 +86,7 @@ class Chain(NamedTuple):
         def step(scores: Tensor, leaving: Tensor) -> tuple[Tensor, Tensor]:
             ahead = _centred(scores + leaving)
             if self.pairs.shape[0] <= _MOST_TAGS_SUMMED_AS_LOGARITHMS:
-                return ahead, ops.logsumexp(self.pairs + ahead[:, None], axis=-1)
+                return ahead, ops.logsumexp(self.pairs + ops.expand_dims(ahead, 1), axis=-1)
             return ahead, ops.log(ops.matmul(ops.exp(ahead), weights) + _SMALLEST_SUM) + peaks
 
         return scan(step, self.scores, self.is_token, self._rows(self.end), backward=True)
@@ -101,7 +108,7 @@ class Pairwise(NamedTuple):
         count = self.steps.shape[-1]
 
         def given(before: Tensor) -> Tensor:
-            return ops.sum(self.steps * ops.one_hot(before, count)[..., None], axis=2)
+            return ops.sum(self.steps * column(ops.one_hot(before, count)), axis=2)
 
         return _losses(tags, self.is_token, count, 0, given)
 
@@ -110,19 +117,19 @@ class Pairwise(NamedTuple):
         flat = ops.reshape(self.steps, (*ops.shape(self.steps)[:2], count**2))
 
         def backward(step: Tensor, ahead: Tensor) -> tuple[Tensor, Tensor]:
-            totals = ops.reshape(step, (-1, count, count)) + ahead[:, None]
+            totals = ops.reshape(step, (-1, count, count)) + ops.expand_dims(ahead, 1)
             return ahead, _centred(largest(totals, axis=-1))
 
         def forward(both: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
             step = ops.reshape(both[:, count:], (-1, count, count))
-            chosen = ops.one_hot(ops.argmax(before, axis=-1), count)
-            totals = ops.sum(step * chosen[..., None], axis=1) + both[:, :count]
+            chosen = ops.one_hot(index_of_largest(before), count)
+            totals = ops.sum(step * column(chosen), axis=1) + both[:, :count]
             return totals, totals
 
         both = ops.concatenate(
             [scan(backward, flat, self.is_token, zeros, backward=True), flat], -1
         )
-        return _chosen(scan(forward, both, self.is_token, zeros, backward=False)), None
+        return index_of_largest(scan(forward, both, self.is_token, zeros, backward=False)), None
 
 
 def _losses(
@@ -147,7 +154,3 @@ def _losses(
 
 def _centred(scores: Tensor) -> Tensor:
     return scores - ops.stop_gradient(largest(scores, axis=-1, keepdims=True))
-
-
-def _chosen(totals: Tensor) -> Tensor:
-    return ops.cast(ops.argmax(totals, axis=-1), "int32")

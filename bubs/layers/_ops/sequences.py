@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from bubs.arrays import Tensor
+from bubs.layers._ops import export_loops
 
 Step: TypeAlias = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
@@ -28,6 +29,20 @@ def largest(values: Tensor, axis: int, keepdims: bool = False) -> Tensor:
     return ops.max(values, axis, keepdims)
 
 
+def index_of_largest(values: Tensor) -> Tensor:
+    """`ops.argmax` along the last axis, which uses bit operations that ONNX and LiteRT lack."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        return tf.argmax(values, axis=-1, output_type=tf.int32)
+    return ops.cast(ops.argmax(values, axis=-1), "int32")
+
+
+def column(values: Tensor) -> Tensor:
+    """`values[..., None]`, which LiteRT can run only at fixed shapes."""
+    return ops.expand_dims(values, -1)
+
+
 def tokens_first(is_token: Tensor) -> tuple[Tensor, Tensor]:
     """Return the order that puts each row's tokens before its padding, and its inverse."""
     counted = ops.cumsum(ops.cast(is_token, "int32"), axis=1)
@@ -41,6 +56,9 @@ def scan(step: Step, inputs: Tensor, is_token: Tensor, state: Tensor, *, backwar
 
     It runs in an RNN, the one loop that trains everywhere. An output is as wide as the state.
     """
+    if export_loops.is_for_litert():
+        width = state.shape[-1]
+        return export_loops.scan(step, inputs, is_token, state, width=width, backward=backward)
     marked = ops.concatenate([inputs, ops.cast(is_token, "float32")[..., None]], axis=-1)
     cell = _Cell(step, state.shape[-1])
     loop = keras.layers.RNN(cell, return_sequences=True, dtype="float32")

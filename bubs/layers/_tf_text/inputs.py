@@ -13,6 +13,7 @@ from bubs.layers._tf_text.codes import frame
 from bubs.layers._tf_text.tokens import tokenize
 from bubs.layers._tf_text.words import WordFinder
 from bubs.layers.encoder import InputEncoder
+from bubs.text.codes import Reading
 
 
 def as_strings(values: Any) -> Tensor:
@@ -52,6 +53,7 @@ def encode(
     directions = []
     for reading in encoder.readings:
         codes, positions = frame(reading, tokens)
+        codes = _to_character_width(encoder, reading, codes)
         indices = tf.stack([rows, spread(positions, is_token)], axis=-1)
         mask = tf.cast(is_token, tf.float32)
         directions.append(DirectionInputs(tf.cast(codes, code_dtype(reading)), indices, mask))
@@ -79,6 +81,17 @@ def _as_bytes(row: Any, index: int) -> Any:
     if hasattr(row, "__iter__") and all(isinstance(token, str | bytes) for token in row):
         return [_as_bytes(token, index) for token in row]
     raise TypeError(f"Row {index} must be a text or a list of tokens, but is {row!r:.80}.")
+
+
+def _to_character_width(encoder: InputEncoder, reading: Reading, codes: Tensor) -> Tensor:
+    fixed = encoder._character_width
+    if fixed is None:
+        return codes
+    width, space = tf.shape(codes)[1], int(reading.alphabet.encode(" ")[0])
+    message = f"This encoder takes rows of up to {fixed} characters. The batch has a row of"
+    with tf.control_dependencies([tf.Assert(width <= fixed, [message, width])]):
+        padded = tf.pad(codes, [[0, 0], [0, fixed - width]], constant_values=space)
+    return tf.ensure_shape(padded, (None, fixed))
 
 
 def _token_places(encoder: InputEncoder, tokens: Tensor) -> Tensor:
