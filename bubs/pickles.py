@@ -20,7 +20,7 @@ _RECORDS = {
     "BytePairVectors": "models.byte_pairs",
     "CharacterModel": "models.parts",
     "EncodedBatches": "layers._encoding.batches",
-    "ExtraInputs": "layers._encoding.columns",
+    "ExtraInputs": "layers._columns.rows",
     "Head": "models.tagger",
     "Labels": "layers.labels",
     "LegacyWeights": "models.legacy",

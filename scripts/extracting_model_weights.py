@@ -2,21 +2,25 @@
 
 With no options it takes news-forward-fast and news-backward-fast, and writes them to weights/ and
 to bubs's cache, where the layer and `load_weights_from_npz()` find them. Nothing is written unless
-the Keras layer on the result agrees with Flair. This needs the `flair` extra.
+the Keras layer on the result agrees with Flair. This needs the `flair` extra. With BUBS_OFFLINE
+set it downloads nothing, and takes only files and what Flair has already cached.
 """
 
 import os
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import click
 import numpy as np
 
 import bubs
 from bubs.engine.verification import TOLERANCE
-from bubs.errors import needs_extra
+from bubs.errors import ModelNotFoundError, needs_extra
 from bubs.models.archive import check_archive_output
+from bubs.models.downloads import offline_setting
 from bubs.models.flair.language_model import build_character_model
 from bubs.models.flair.state_dict import StateDict
 from bubs.models.locations import cache_folder
@@ -29,6 +33,26 @@ from bubs.text.sample import sample_sentences
 
 DEFAULT_PAIR = ("news-forward-fast", "news-backward-fast")
 WEIGHTS_FOLDER = Path(__file__).resolve().parent.parent / "weights"
+
+
+def load_with_flair(name: str) -> Any:
+    """Return a live `FlairEmbeddings`. Flair has no offline mode, so its download is replaced."""
+    with needs_extra("flair"):
+        import flair
+        from flair.embeddings import FlairEmbeddings, token
+
+    def cached_only(url: str, cache_dir: Path) -> Path:
+        path = Path(flair.cache_root, cache_dir, url.rpartition("/")[2])
+        if not path.exists():
+            raise ModelNotFoundError(
+                f"{name} is not at {path}, and {offline_setting()} forbids downloading it. Put the "
+                "file there, or name local files with --forward and --backward."
+            )
+        return path
+
+    offline = mock.patch.object(token, "cached_path", cached_only)
+    with offline if offline_setting() else nullcontext():
+        return FlairEmbeddings(name, has_decoder=True)
 
 
 def extract(embeddings: Any) -> CharacterModel:
@@ -78,9 +102,7 @@ def main(forward: str, backward: str, output: Path | None) -> None:
     except (OSError, ValueError) as error:
         raise click.UsageError(str(error)) from error
     try:
-        with needs_extra("flair"):
-            from flair.embeddings import FlairEmbeddings
-        pair = [FlairEmbeddings(name, has_decoder=True) for name in names]
+        pair = [load_with_flair(name) for name in (forward, backward)]
     except (bubs.BubsError, OSError, ValueError) as error:
         raise click.ClickException(f"Flair could not load the models: {error}") from error
     model = LanguageModel(

@@ -13,9 +13,9 @@ from bubs.engine.threads import available_cores
 from bubs.errors import require_at_least
 from bubs.layers import _compat
 from bubs.layers._embedding import sublayers
+from bubs.layers._lost_masks import NeedsMask
 from bubs.layers._native.numpy_bridge import Differentiable, can_call_back
 from bubs.layers._ops import export_loops
-from bubs.layers._ops.lost_masks import NeedsMask
 from bubs.layers._ops.sequences import column, take_from_rows, tokens_first
 
 

@@ -11,8 +11,8 @@ from typing_extensions import Self
 from bubs.arrays import Floats, Tensor
 from bubs.errors import require_at_least
 from bubs.layers._compat import compiles_loops
+from bubs.layers._lost_masks import NeedsMask
 from bubs.layers._ops.crf_math import Chain, Pairwise
-from bubs.layers._ops.lost_masks import NeedsMask
 from bubs.layers._ops.sequences import column, largest
 from bubs.models.tagger import Transitions
 from bubs.tags.sequences import FORBIDDEN, allowed_transitions

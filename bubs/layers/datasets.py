@@ -9,8 +9,8 @@ import numpy as np
 
 from bubs.arrays import Array, Integers
 from bubs.errors import require_at_least, warn
-from bubs.layers._encoding.columns import ExtraInputs
-from bubs.layers._encoding.nests import Output
+from bubs.layers._columns.nests import Output
+from bubs.layers._columns.rows import ExtraInputs
 from bubs.layers.labels import batch_of_labels, make_labels
 
 _VECTORS_INPUT = "vectors"

@@ -10,13 +10,13 @@ from typing_extensions import Self
 
 from bubs.arrays import Array
 from bubs.errors import require_at_least, require_one_of, warn
+from bubs.layers._columns.nests import Output
+from bubs.layers._columns.rows import ExtraInputs
 from bubs.layers._compat import warn_if_keras_2_is_chosen
 from bubs.layers._embedding.input_spec import WORD_INPUT, join_directions
 from bubs.layers._encoding import arrays
 from bubs.layers._encoding.arrays import MARKERS
 from bubs.layers._encoding.batches import EncodedBatches, RepeatingBatches
-from bubs.layers._encoding.columns import ExtraInputs
-from bubs.layers._encoding.nests import Output
 from bubs.layers.datasets import Batches
 from bubs.layers.labels import make_labels
 from bubs.models.archive import prefixed

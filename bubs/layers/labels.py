@@ -8,9 +8,9 @@ import keras
 import numpy as np
 
 from bubs.arrays import Array, Integers
-from bubs.layers._encoding.classes import are_names, class_names, numbered
-from bubs.layers._encoding.columns import as_rows, checked_rows, pad_rows, stack_rows
-from bubs.layers._encoding.nests import Output, holds_outputs, split_outputs
+from bubs.layers._columns.classes import are_names, class_names, numbered
+from bubs.layers._columns.nests import Output, holds_outputs, split_outputs
+from bubs.layers._columns.rows import as_rows, checked_rows, pad_rows, stack_rows
 
 
 class Labels:

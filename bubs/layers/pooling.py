@@ -8,7 +8,7 @@ from keras import ops
 from bubs.arrays import Tensor
 from bubs.engine.embedder import POOLINGS
 from bubs.errors import require_one_of
-from bubs.layers._ops.lost_masks import NeedsMask
+from bubs.layers._lost_masks import NeedsMask
 from bubs.layers._ops.sequences import column, largest
 
 

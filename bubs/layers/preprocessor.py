@@ -10,8 +10,8 @@ from typing_extensions import Self
 
 from bubs.arrays import Tensor
 from bubs.errors import needs_full_install
+from bubs.layers._columns.nests import Output
 from bubs.layers._compat import export_format, refuse_keras_2
-from bubs.layers._encoding.nests import Output
 from bubs.layers.encoder import InputEncoder
 from bubs.models.archive import prefixed
 

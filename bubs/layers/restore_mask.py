@@ -8,7 +8,7 @@ from keras import ops
 
 from bubs.arrays import Tensor
 from bubs.layers import _compat
-from bubs.layers._ops.lost_masks import MASK_KEEPERS, NeedsMask, is_padded, loses_mask_in_trial
+from bubs.layers._lost_masks import MASK_KEEPERS, NeedsMask, is_padded, loses_mask_in_trial
 from bubs.layers.embedding import ContextualizedEmbedding
 
 

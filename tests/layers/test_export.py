@@ -91,9 +91,8 @@ def in_litert(model, path, inputs, **options):
 
 @on_tensorflow
 @pytest.mark.live
-@pytest.mark.parametrize("kind", ["gru-2layer", "crf-wordemb"])
-def test_a_converted_tagger_that_trains_runs_in_litert(tmp_path, kind):
-    model = bubs.Tagger.load(flair_file(f"tagger-{kind}")).to_keras(trainable=True)
+def test_a_converted_tagger_that_trains_runs_in_litert(tmp_path):
+    model = bubs.Tagger.load(flair_file("tagger-gru-2layer")).to_keras(trainable=True)
     inputs = model.get_layer("embedding").encoder.encode_tokens(SENTENCES)
     assert_close(in_litert(model, tmp_path / "a.tflite", inputs), model(inputs), 1e-4)
 

@@ -69,3 +69,14 @@ def test_other_models_need_an_output_and_must_agree(tmp_path, monkeypatch):
     assert (
         bubs.load_language_model(output).fingerprint == bubs.load_language_model(PAIR).fingerprint
     )
+
+
+def test_offline_it_downloads_nothing(tmp_path, monkeypatch):
+    import extracting_model_weights as script
+    import flair
+
+    monkeypatch.setattr(flair, "cache_root", tmp_path)
+    monkeypatch.setattr(flair.file_utils, "get_from_cache", lambda *_: pytest.fail("It downloads."))
+    result = CliRunner().invoke(script.main, [], catch_exceptions=False)
+    assert result.exit_code == 1
+    assert "$BUBS_OFFLINE forbids" in result.output

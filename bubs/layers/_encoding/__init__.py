@@ -1,1 +1,1 @@
-"""The parts of `InputEncoder` and of the datasets: arrays, batches and nests of labels."""
+"""The parts of `InputEncoder`: its arrays and its datasets."""

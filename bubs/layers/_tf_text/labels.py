@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from bubs.arrays import Array, Tensor
-from bubs.layers._encoding.classes import class_names, numbered
-from bubs.layers._encoding.nests import Output, holds_outputs, split_outputs
+from bubs.layers._columns.classes import class_names, numbered
+from bubs.layers._columns.nests import Output, holds_outputs, split_outputs
 from bubs.layers._tf_text.inputs import spread
 
 

@@ -1,0 +1,1 @@
+"""What comes with a dataset's texts: labels, weights and further inputs."""
