@@ -34,6 +34,7 @@ nav:
       - docs/tutorial-keras.md
   - Tagging:
       - docs/tagging.md
+      - docs/spacy.md
       - docs/training-a-tagger.md
       - docs/tagged-data.md
   - Vectors:

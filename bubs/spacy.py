@@ -1,32 +1,37 @@
 """The spaCy component `"bubs"`. spaCy finds it by itself, so there is nothing to import."""
 
 import tempfile
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from itertools import islice
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from bubs.errors import needs_extra, require_one_of
+from bubs.errors import ModelNotFoundError, needs_extra, require_one_of, warn
+from bubs.files import PathLike
+from bubs.models.names import resolve
 from bubs.tagging.loading import default_compute_type
 from bubs.tagging.tagger import Tagger
+from bubs.tagging.texts import Span
 from bubs.tags.schemes import PLAIN, TagScheme
+from bubs.text.tokenizers import WORD_RULES
 from bubs.text.tokens import tokenize
 
 with needs_extra("spacy"):
     from spacy.language import Language
     from spacy.parts_of_speech import IDS
-    from spacy.tokens import Span
+    from spacy.scorer import Scorer, get_ner_prf
+    from spacy.tokens import Span as SpacySpan
     from spacy.util import minibatch
 
 _FILE = "tagger.npz"
+_SPACE_LABELS = {"pos": "SPACE", "tag": "_SP"}  # As spaCy's own pipelines give them.
 
 
 class Component:
-    """Tags spaCy's own tokens, and sets `doc.ents` or their parts of speech.
+    """Sets `doc.ents` to the spans that `Tagger.tag` finds, or the tokens' parts of speech.
 
-    It reads sentence by sentence: those of an earlier component, or else bubs's own. Entities that
-    an earlier component has set are kept. The tagger is saved with the pipeline.
+    Entities that an earlier component has set are kept. The tagger is saved with the pipeline.
 
     Args:
         tagger: A name or a file, as for `Tagger.load`.
@@ -34,6 +39,10 @@ class Component:
             of speech to `token.pos_`, and other plain tags to `token.tag_`.
         compute_type: As for `Tagger.load`.
         threads: How many threads to use. By default, one per core.
+        split_tokens: Whether to split a token of spaCy's where an entity starts or ends inside
+            it. Otherwise the entity takes the whole token. By default tokens are split, unless the
+            tagger has another tokenizer than `"graph"` or `"graph-fine"`.
+        vote: As in `Tagger.tag`.
 
     Example:
         ```python
@@ -52,15 +61,34 @@ class Component:
         sets: str | None = None,
         compute_type: str | None = None,
         threads: int | None = None,
+        split_tokens: bool | None = None,
+        vote: bool = False,
     ) -> None:
         require_one_of(("ents", "pos", "tag", None), sets=sets)
         self._source, self._sets, self._threads = tagger, sets, threads
+        self._split_tokens, self._vote = split_tokens, vote
         self._compute_type = compute_type or default_compute_type(tagger)
+        self._tagger: Tagger | None = None
 
-    @cached_property
+    @property
     def tagger(self) -> Tagger:
-        """The tagger. It is opened on first use, as a saved pipeline brings its own copy."""
-        return Tagger.load(self._source, compute_type=self._compute_type, threads=self._threads)
+        """The tagger. A saved pipeline brings its own copy, so it is opened on first use."""
+        if self._tagger is None:
+            self._tagger = self._load(self._source)
+        return self._tagger
+
+    @tagger.setter
+    def tagger(self, tagger: Tagger) -> None:
+        self._tagger = tagger
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The entity types or parts of speech that it gives, once its tagger is open."""
+        if self._tagger is None:  # spaCy asks for them while it opens a saved pipeline.
+            return ()
+        parts = map(self._scheme().split, self.tagger.tags)
+        # Flair's tag sets also hold markers, such as "<unk>", which no token is given.
+        return tuple(sorted({kind for _, kind in parts if kind and not kind.startswith("<")}))
 
     def __call__(self, doc: Any) -> Any:
         return next(self.pipe([doc]))
@@ -75,20 +103,38 @@ class Component:
         Returns:
             An iterator over the same documents.
         """
-        scheme = TagScheme.of(self.tagger.tags, self.tagger.model.scheme)
-        sets = self._sets or _default_field(self.tagger.tags, scheme)
+        field = self._field()
         for batch in minibatch(docs, batch_size):
-            by_doc = list(map(self._sentences, batch))
-            rows = [[token.text for token in each] for sentences in by_doc for each in sentences]
-            found = iter(self.tagger.tag_tokens(rows))
-            for doc, sentences in zip(batch, by_doc, strict=True):
-                spans = [
-                    Span(doc, tokens[first].i, tokens[stop - 1].i + 1, label)
-                    for tokens, tags in zip(sentences, islice(found, len(sentences)), strict=True)
-                    for first, stop, label in scheme.lenient_spans(tags)
-                ]
-                _annotate(doc, spans, sets)
-                yield doc
+            if field == "ents":
+                self._set_entities(batch)
+            else:
+                self._set_token_labels(batch, field)
+            yield from batch
+
+    def initialize(self, get_examples: Any = None, *, nlp: Any = None) -> None:
+        """Open the tagger, unless it is open. `nlp.initialize` calls this.
+
+        Args:
+            get_examples: Ignored.
+            nlp: Ignored.
+        """
+        if self._tagger is None:
+            self._tagger = self._load(self._source)
+
+    def score(self, examples: Iterable[Any], **kwargs: Any) -> dict[str, Any]:
+        """Score what the component sets. `nlp.evaluate` calls this.
+
+        Args:
+            examples: spaCy's examples.
+            **kwargs: Ignored.
+
+        Returns:
+            `ents_p`, `ents_r`, `ents_f` and `ents_per_type`; or `pos_acc`; or `tag_acc`.
+        """
+        field = self._field()
+        if field == "ents":
+            return dict(get_ner_prf(examples))
+        return dict(Scorer.score_token_attr(examples, field))
 
     def to_disk(self, path: Path, *, exclude: Iterable[str] = ()) -> None:
         """Save the tagger. `nlp.to_disk` calls this.
@@ -109,9 +155,7 @@ class Component:
         Returns:
             The component itself.
         """
-        self.tagger = Tagger.load(
-            Path(path, _FILE), compute_type=self._compute_type, threads=self._threads
-        )
+        self.tagger = self._load(Path(path, _FILE))
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
@@ -141,44 +185,120 @@ class Component:
             Path(folder, _FILE).write_bytes(data)
             return self.from_disk(Path(folder))
 
+    def _load(self, source: PathLike) -> Tagger:
+        return Tagger.load(source, compute_type=self._compute_type, threads=self._threads)
+
+    def _scheme(self) -> TagScheme:
+        return TagScheme.of(self.tagger.tags, self.tagger.model.scheme)
+
+    def _field(self) -> str:
+        if self._sets:
+            return self._sets
+        if self._scheme().name != PLAIN:
+            return "ents"
+        return "pos" if set(self.labels) - {"O", "_"} <= IDS.keys() else "tag"
+
+    def _set_entities(self, docs: list[Any]) -> None:
+        splits = self._split_tokens
+        if splits is None:  # So the pipelines that earlier releases saved keep their tokens.
+            splits = self.tagger.model.tokenizer in WORD_RULES
+        by_doc = self.tagger.tag_texts([doc.text for doc in docs], vote=self._vote)
+        for doc, spans in zip(docs, by_doc, strict=True):
+            taken = {token.i for entity in doc.ents for token in entity}
+            starts = [token.idx for token in doc]
+            free = [span for span in spans if taken.isdisjoint(_tokens_under(span, starts))]
+            if splits:
+                _split_at_edges(doc, free, starts)
+            doc.ents = [*doc.ents, *_as_entities(doc, free)]
+
+    def _set_token_labels(self, docs: list[Any], field: str) -> None:
+        """Tag spaCy's own tokens, since each of them needs a label."""
+        sentences = [sentence for doc in docs for sentence in self._sentences(doc)]
+        tag_lists = self.tagger.tag_tokens([token.text for token in row] for row in sentences)
+        scheme = self._scheme()
+        for tokens, tags in zip(sentences, tag_lists, strict=True):
+            for first, stop, label in scheme.lenient_spans(tags):
+                for token in tokens[first:stop]:
+                    setattr(token, f"{field}_", label if field == "tag" or label in IDS else "X")
+        for doc in docs:
+            for token in doc:
+                if token.is_space:
+                    setattr(token, f"{field}_", _SPACE_LABELS[field])
+
     def _sentences(self, doc: Any) -> list[list[Any]]:
-        if doc.has_annotation("SENT_START"):
-            starts = {sentence.start_char for sentence in doc.sents}
-        else:
-            own = tokenize(doc.text, self.tagger.model.tokenizer)
-            starts = {own.offsets.item(sentence.start, 0) for sentence in own.sentences}
+        """Group the tokens. A sentence ends where bubs says so, or an earlier component."""
+        tokenized = tokenize(doc.text, self.tagger.model.tokenizer)
+        starts = {tokenized.offsets.item(sentence.start, 0) for sentence in tokenized.sentences}
         sentences: list[list[Any]] = [[]]
         for token in doc:
-            if token.idx in starts:
+            if token.is_sent_start or token.idx in starts:
                 sentences.append([])
             if not token.is_space:
                 sentences[-1].append(token)
         return list(filter(None, sentences))
 
 
-def _default_field(tags: Iterable[str], scheme: TagScheme) -> str:
-    if scheme.name != PLAIN:
-        return "ents"
-    # Flair's tag sets also hold markers, such as "<unk>", which no token is given.
-    labels = {tag for tag in tags if not tag.startswith("<")} - {"O", "_"}
-    return "pos" if labels <= IDS.keys() else "tag"
+def _tokens_under(span: Span, starts: list[int]) -> range:
+    return range(bisect_right(starts, span.start) - 1, bisect_left(starts, span.end))
 
 
-def _annotate(doc: Any, spans: list[Span], sets: str) -> None:
-    if sets == "ents":
-        taken = {token.i for entity in doc.ents for token in entity}
-        free = [span for span in spans if taken.isdisjoint(range(span.start, span.end))]
-        doc.ents = [*doc.ents, *free]
-        return
+def _split_at_edges(doc: Any, spans: list[Span], starts: list[int]) -> None:
+    """Split the tokens that a span starts or ends inside, as in `Lisbon.</p>`."""
+    cuts: dict[int, set[int]] = {}
     for span in spans:
-        label = span.label_ if sets == "tag" or span.label_ in IDS else "X"
-        for token in span:
-            setattr(token, f"{sets}_", label)
+        for edge in (span.start, span.end):
+            token = doc[bisect_right(starts, edge) - 1]
+            if 0 < edge - token.idx < len(token):
+                cuts.setdefault(token.i, set()).add(edge - token.idx)
+    if not cuts:
+        return
+    is_parsed = doc.has_annotation("DEP")
+    sentence_starts = {token.idx: token.is_sent_start for token in doc}
+    with doc.retokenize() as retokenizer:
+        for index, places in cuts.items():
+            token = doc[index]
+            bounds = pairwise([0, *sorted(places), len(token)])
+            pieces = [token.text[start:end] for start, end in bounds]
+            # The first piece takes the token's place in the parse, and the others depend on it.
+            head = (token, 0) if token.head == token else token.head
+            heads = [head, *[(token, 0)] * (len(pieces) - 1)]
+            labels = {"DEP": [token.dep_, *["dep"] * (len(pieces) - 1)]} if is_parsed else {}
+            retokenizer.split(token, pieces, heads, labels)
+    if not is_parsed:  # spaCy has worked them out again, from a parse that is not there.
+        for token in doc:
+            token.is_sent_start = sentence_starts.get(token.idx, False)
+
+
+def _as_entities(doc: Any, spans: list[Span]) -> Iterator[Any]:
+    """Widen spans to whole tokens. Of two that then share a token, the first stays."""
+    starts, done = [token.idx for token in doc], 0
+    for span in spans:
+        tokens = _tokens_under(span, starts)
+        if tokens.start >= done:
+            yield SpacySpan(doc, tokens.start, tokens.stop, span.label)
+            done = tokens.stop
 
 
 @Language.factory(
     "bubs",
-    default_config={"tagger": "bubs-ner", "sets": None, "compute_type": None, "threads": None},
+    default_config={
+        "tagger": "bubs-ner",
+        "sets": None,
+        "compute_type": None,
+        "threads": None,
+        "split_tokens": None,
+        "vote": False,
+    },
+    assigns=["doc.ents", "token.ent_iob", "token.ent_type", "token.pos", "token.tag"],
+    retokenizes=True,
+    default_score_weights={
+        "ents_f": 1.0,
+        "ents_p": 0.0,
+        "ents_r": 0.0,
+        "ents_per_type": None,
+        "pos_acc": 0.0,
+        "tag_acc": 0.0,
+    },
 )
 def _make(
     nlp: Any,
@@ -187,5 +307,25 @@ def _make(
     sets: str | None,
     compute_type: str | None,
     threads: int | None,
+    split_tokens: bool | None,
+    vote: bool,
 ) -> Component:
-    return Component(tagger, sets, compute_type, threads)
+    component = Component(tagger, sets, compute_type, threads, split_tokens, vote)
+    # A saved pipeline brings its tagger next, and the source may be gone by now. The public
+    # `nlp.meta` lists only the components that have been added.
+    is_being_loaded = name in nlp._meta.get("components", ())
+    if not is_being_loaded:
+        _open_early(component, tagger)
+    return component
+
+
+def _open_early(component: Component, source: str) -> None:
+    """Open the tagger, so that a misspelt one is named here and not at the first text."""
+    try:
+        component.initialize()
+    except ModelNotFoundError as error:
+        is_unknown_name = source == Path(source).stem and resolve(source).listed is None
+        if is_unknown_name:
+            raise
+        # Nothing tells this call from that of `from_config`, which `from_bytes` may follow.
+        warn(f"{error} The component cannot run, unless `from_bytes` or `from_disk` fills it.")

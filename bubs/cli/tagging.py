@@ -44,6 +44,7 @@ _WAITING_DOCUMENTS = 1024
     "[default: from the name of -o, highlight on a terminal, or else jsonl]",
 )
 @options.split_option
+@click.option("--vote", is_flag=True, help="Let a name's mentions in a document vote on its type.")
 @click.option(
     "--also",
     metavar="TAGGER",
@@ -59,6 +60,7 @@ def tag(
     output: Path | None,
     kind: str | None,
     split: str,
+    vote: bool,
     also: tuple[str, ...],
     **engine: Any,
 ) -> None:
@@ -77,7 +79,7 @@ def tag(
     is_quiet = not output and (sys.stdout.isatty() or documents.is_stream)
     records = _requiring_text(with_progress(documents, is_quiet), output)
     batches = _as_they_come(records) if documents.is_stream else [records]
-    texts = chain.from_iterable(tag_records(taggers, batch, split) for batch in batches)
+    texts = chain.from_iterable(tag_records(taggers, batch, split, vote) for batch in batches)
     pieces = {
         "jsonl": formats.json_lines(texts),
         "conll": formats.conll_lines(texts),

@@ -33,19 +33,27 @@ class NameTrimmer:
     """
 
     def __init__(self, tags: Sequence[str], scheme: TagScheme, name_types: Iterable[str]) -> None:
-        self.scheme = scheme
-        spellings = {scheme.split(tag): tag for tag in tags}
-        self.outside = spellings.get(("O", ""))
+        self.tags, self.scheme = tags, scheme
+        self._spellings = {scheme.split(tag): tag for tag in tags}
+        self.outside = self._spellings.get(("O", ""))
         kinds = set() if self.outside is None else set(name_types)
         self.name_tags = frozenset(tag for tag in tags if scheme.split(tag)[1] in kinds)
 
         def moved(tag: str, places: dict[str, str]) -> str:
             place, kind = scheme.split(tag)
-            options = (spellings.get((option, kind)) for option in places.get(place, ""))
-            return next(filter(None, options), tag)
+            return self._spelt(places.get(place, "") + place, kind)
 
         self.as_first = {tag: moved(tag, {"I": "B", "E": "SB"}) for tag in self.name_tags}
         self.as_last = {tag: moved(tag, {"I": "E", "B": "S"}) for tag in self.name_tags}
+
+    def span_tags(self, length: int, kind: str) -> list[str]:
+        """Return the tags of one span, in the tagger's own scheme and spelling."""
+        places = ["SBEI"] if length == 1 else ["BISE", *["IBES"] * (length - 2), "EIBS"]
+        return [self._spelt(preferred, kind) for preferred in places]
+
+    def _spelt(self, places: str, kind: str) -> str:
+        """Return the tag for the first of these places that the tagger has one for."""
+        return next(self._spellings[at, kind] for at in places if (at, kind) in self._spellings)
 
     def trim(self, tokens: Sequence[str], tags: list[str]) -> list[str]:
         """Return the tags, with any address, markup or outer mark taken out of the names."""

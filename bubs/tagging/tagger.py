@@ -34,6 +34,7 @@ from bubs.tagging.reports.evaluation import Evaluation, evaluate_corpus
 from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
+from bubs.tagging.votes import with_voted_types
 from bubs.tags.schemes import TagScheme
 from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS, get_tokenizer
 from bubs.text.tokens import (
@@ -306,13 +307,14 @@ class Tagger:
         kwargs |= {name: value for name, value in own.items() if value is not None}
         return keras_tagger(self.model, trainable=trainable, **kwargs)
 
-    def tag(self, text: str, *, split: str = DEFAULT_SPLIT) -> list[Span]:
+    def tag(self, text: str, *, split: str = DEFAULT_SPLIT, vote: bool = False) -> list[Span]:
         """Find the spans in one raw text.
 
         Args:
             text: Any number of sentences.
             split: Which line breaks end a sentence: all but those of wrapped text (`"auto"`), all
                 (`"lines"`), or only blank lines (`"paragraphs"`). `"none"` makes one sequence.
+            vote: Whether the mentions of a name in one text vote on its type.
 
         Returns:
             The spans, in the order of the text. With parts of speech, each token is one.
@@ -320,16 +322,17 @@ class Tagger:
         record = Record(check_text(text))
         tokenized = record.tokenized(self.model.tokenizer, split)
         predictions = self._predict(tokenized.token_lists(), None)
-        return self._tagged_text(record, tokenized, predictions).spans()
+        return self._tagged_text(record, tokenized, predictions, vote).spans()
 
     def tag_texts(
-        self, texts: Iterable[str], *, split: str = DEFAULT_SPLIT
+        self, texts: Iterable[str], *, split: str = DEFAULT_SPLIT, vote: bool = False
     ) -> Iterator[list[Span]]:
         """Find the spans in many texts, which is much faster than calling `tag` on each.
 
         Args:
             texts: A list or a stream of raw texts. It is read only a little ahead.
             split: Where sentences must end, as in `tag`.
+            vote: Whether the mentions of a name in one text vote on its type.
 
         Returns:
             An iterator over each text's spans, in order. If reading `texts` fails, it gives the
@@ -338,7 +341,7 @@ class Tagger:
         Raises:
             TypeError: `texts` is one string or a table, or holds something that is not a string.
         """
-        return (each[""] for each in tag_together({"": self}, texts, split=split))
+        return (each[""] for each in tag_together({"": self}, texts, split=split, vote=vote))
 
     def tag_tokens(self, sentences: Iterable[Iterable[str]]) -> list[list[str]]:
         """Tag sentences that are already split into tokens.
@@ -433,7 +436,7 @@ class Tagger:
         return evaluate_corpus(corpus, predictions, tagged_texts, self.tags, scheme)
 
     def _tagged_text(
-        self, record: Record, tokenized: TokenizedText, predictions: list[Prediction]
+        self, record: Record, tokenized: TokenizedText, predictions: list[Prediction], vote: bool
     ) -> TaggedText:
         if not self._has_warned:
             self._has_warned = warn_if_unsplit(record.text, tokenized, self.model.tokenizer)
@@ -442,6 +445,8 @@ class Tagger:
                 (self._trimmer.trim(tokenized.tokens[sentence], tags), scores)
                 for sentence, (tags, scores) in zip(tokenized.sentences, predictions, strict=True)
             ]
+        if vote:
+            predictions = with_voted_types(tokenized.token_lists(), predictions, self._trimmer)
         return TaggedText(record, tokenized, predictions, self._scheme)
 
     def _predict(self, sentences: list[list[str]], known: Known | None) -> list[Prediction]:
@@ -458,7 +463,11 @@ class Tagger:
 
 
 def tag_together(
-    taggers: Mapping[str, Tagger], texts: Iterable[str], *, split: str = DEFAULT_SPLIT
+    taggers: Mapping[str, Tagger],
+    texts: Iterable[str],
+    *,
+    split: str = DEFAULT_SPLIT,
+    vote: bool = False,
 ) -> Iterator[dict[str, list[Span]]]:
     """Run several taggers on the same texts, and any language model that they share only once.
 
@@ -469,6 +478,7 @@ def tag_together(
         taggers: The taggers, under names of your choice.
         texts: A list or a stream of raw texts. It is read only a little ahead.
         split: Where sentences must end, as in `Tagger.tag`.
+        vote: Whether the mentions of a name in one text vote on its type.
 
     Returns:
         An iterator with a dict for each text, from each name to that tagger's spans.
@@ -481,12 +491,12 @@ def tag_together(
         isinstance(taggers, Mapping) and {isinstance(t, Tagger) for t in taggers.values()} == {True}
     ):
         raise TypeError('Expected taggers by name, as in {"ner": bubs.Tagger.load("bubs-ner")}.')
-    found = tag_records(taggers, map(Record, check_texts(texts)), split)
+    found = tag_records(taggers, map(Record, check_texts(texts)), split, vote)
     return ({name: text.spans() for name, text in each.items()} for each in found)
 
 
 def tag_records(
-    taggers: Mapping[str, Tagger], records: Iterable[Record], split: str
+    taggers: Mapping[str, Tagger], records: Iterable[Record], split: str, vote: bool = False
 ) -> Iterator[dict[str, TaggedText]]:
     """The same for documents from files, with their tokens and tags too."""
     groups: dict[str, dict[str, Tagger]] = {}
@@ -503,7 +513,7 @@ def tag_records(
             predictions = _predict_together(group, [tokenized for _, tokenized in texts])
             for name, tagger in group.items():
                 results[name] = [
-                    tagger._tagged_text(*text, text_predictions)
+                    tagger._tagged_text(*text, text_predictions, vote)
                     for text, text_predictions in zip(texts, predictions[name], strict=True)
                 ]
         for index in range(len(batch)):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,7 +53,13 @@ class TaggedText:
 
 
 def to_spans(
-    text: str, offsets: Any, tags: Any, scores: Any = None, *, scheme: str | None = None
+    text: str,
+    offsets: Any,
+    tags: Any,
+    scores: Any = None,
+    *,
+    sentences: Any = None,
+    scheme: str | None = None,
 ) -> list[Span]:
     """Turn one text's tags, from a model of your own, into spans.
 
@@ -62,6 +69,8 @@ def to_spans(
             `preprocessor.tokenize`. Padding, whose start equals its end, is skipped.
         tags: Each token's tag by name, as a string or as bytes.
         scores: The confidence in each tag. Without them, every span's score is 1.
+        sentences: The number of each token's sentence, as from a tagger's SavedModel. No span
+            runs from one into the next.
         scheme: How tags mark spans, as in `span_f1`. By default their spelling decides.
 
     Returns:
@@ -73,6 +82,12 @@ def to_spans(
     """
     bounds, tags = np.reshape(offsets, (-1, 2)), np.asarray(tags, object)
     scores = np.ones(len(bounds)) if scores is None else np.asarray(scores)
+    sentences = np.zeros(len(bounds)) if sentences is None else np.asarray(sentences)
+    if sentences.shape != (len(bounds),):
+        raise ValueError(
+            f"One text needs a sentence number for each of its {len(bounds)} offsets, but their "
+            f"shape is {sentences.shape}."
+        )
     if not tags.shape == scores.shape == (len(bounds),):
         raise ValueError(
             f"One text needs a tag and a score for each of its {len(bounds)} offsets, but their "
@@ -82,8 +97,14 @@ def to_spans(
         raise ValueError(f"The offsets must lie within the text's {len(text)} characters.")
     is_token = bounds[:, 0] < bounds[:, 1]
     names = [tag.decode() if isinstance(tag, bytes) else tag for tag in tags[is_token]]
-    found = names, scores[is_token].tolist()
-    return list(_spans(text, bounds[is_token], found, TagScheme.of(names, scheme)))
+    bounds, confidences = bounds[is_token], scores[is_token].tolist()
+    tag_scheme = TagScheme.of(names, scheme)
+    starts = np.flatnonzero(np.diff(sentences[is_token])) + 1
+    return [
+        span
+        for part in starmap(slice, pairwise([0, *starts, len(names)]))
+        for span in _spans(text, bounds[part], (names[part], confidences[part]), tag_scheme)
+    ]
 
 
 def to_json(spans: Iterable[Span] | Iterable[Iterable[Span]] | Mapping[str, Any]) -> str:

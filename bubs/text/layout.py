@@ -21,10 +21,10 @@ CELL_SPACES = 3
 # These patterns are for a line's shape, without the white space at its end.
 # Five words or more, with no cells. It is no heading, and does not end in a tag or a colon.
 PROSE = r"[ \t]*[^ \t|#][^ \t|]*(?: {1,2}[^ \t|]+){3,} {1,2}[^ \t|]*[^ \t|>:]"
-# A bullet, a number, a quotation mark of mail, a tag, or a field such as "Subject:".
+# A bullet, a number, a quotation mark of mail, a tag, a field such as "Subject:", or cells.
 ITEM = (
     rf"[ \t]*(?:[-*+{MARK}{SYMBOL}] |[#>|<{SYMBOL}]|[-=_*~`]{{3}}|\(?(?:[0-9]{{1,2}}|[a-z])[.)] |"
-    r"[A-Z][A-Za-z-]{0,20}: |.*[^ \t](?:\t| {3}| \| )).*"
+    r"[A-Z][A-Za-z-]{0,20}: ).*|.*[^ \t](?:\t| {3}| \| ).*"
 )
 # Unlike a title or a job in a signature, it has lower-case words, is a list, or is all capitals.
 RUNNING_TEXT = "(?:.* [a-z]){2}.*|(?:.*, ){3}.*|[^a-z]*"

@@ -48,7 +48,7 @@ def _any_of(words: frozenset[str]) -> str:
 _ALNUM = "[A-Za-z0-9]"
 _DOMAINS = "com|org|net|edu|gov|info|io|ai|co|uk|de|fr|eu|ca|au|ru|ch|nl|ly|tv"
 _EXTENSIONS = "js|py|txt|pdf|docx?|xlsx?|pptx?|csv|json|xml|html?|md|jpe?g|png|gif|zip|exe"
-_LABEL = rf"[\w{UNSPACED}-]{{1,63}}"
+_SUFFIX = rf"\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM|Com)\b"
 _IN_PATH = rf"[\w{UNSPACED}/=#%&+~@$-]"
 _PATH = rf"(?:[.:;!?*']{{0,3}}(?:{_IN_PATH}|,[0-9]|\({_IN_PATH}{{1,80}}\)))*"
 _URL = (
@@ -83,9 +83,9 @@ _MARKS = (
 _PART = rf"(?:{_CODE}|(?:{_LETTERS}|[0-9]+(?:[.,:/][0-9]+)*)+)"
 _WORD = (
     rf"(?:[a-z][a-z0-9-]{{1,40}}(?:\.[a-z][a-z0-9]{{1,40}}){{1,8}}\b|{_PART})"
-    rf"(?:[_-]{_PART}|\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM|Com)\b|'[sS]\b)*"
+    rf"(?:[_-]{_PART}|{_SUFFIX}|'[sS]\b)*"
 )
-_FINE_WORD = rf"(?:{_CODE}|{_LETTERS}(?:\.(?:{_DOMAINS}|{_EXTENSIONS}|NET|COM|Com)\b)*|{_NUMBER})(?:'[sS]\b)?"
+_FINE_WORD = rf"(?:{_CODE}|{_LETTERS}(?:{_SUFFIX})*|{_NUMBER})(?:'[sS]\b)?"
 
 
 def _word_rules(word: str) -> Rules:

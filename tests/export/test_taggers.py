@@ -1,19 +1,26 @@
 """Exported taggers give Flair's tags in processes that cannot import bubs."""
 
 import json
+import random
 import re
 import subprocess
 import textwrap
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import bubs
 from bubs.export import comparison
+from bubs.export.graph_names import trim_names
 from bubs.export.verified import export_onnx
+from bubs.layers._tf_text.tokens import find_tokens
 from bubs.models.tagger import write_tagger
 from bubs.models.word_vectors import WordVectors
+from bubs.tagging.names import NameTrimmer
+from bubs.tags.schemes import TagScheme
 from tests.flair_settings import (
     LIVE_TAGGERS,
     SETTINGS,
@@ -23,6 +30,7 @@ from tests.flair_settings import (
     stored,
 )
 from tests.support import ROOT, STORED, run_python
+from tests.tagging.test_names import WRITTEN_NAMES
 
 NO_BUBS = "import json, sys; sys.modules['bubs'] = None\n"
 SAVED_MODEL = """
@@ -60,7 +68,43 @@ def test_a_saved_model_goes_from_raw_strings_to_tags(cli, tmp_path):
         assert [text[start:end] for start, end in raw["offsets"][row][:count]] == tokens
         assert raw["tags"][row][count:] == padding
         own = raw["tags"][row][:count], raw["scores"][row][:count]
-        assert_same([own], bubs.Tagger.load(path).predict([tokens]))
+        rows = bubs.Tagger.load(path).predict(bubs.tokenize(text, "graph").token_lists())
+        assert_same([own], [[list(chain(*side)) for side in zip(([], []), *rows, strict=True)]])
+
+
+def test_a_saved_model_gives_the_sentences_and_spans_of_tag(cli, tmp_path):
+    texts = [text for text, _ in WRITTEN_NAMES] + ["Dear Tom\nParis\nThanks, Anna."]
+    raw, _ = served(cli, "bubs-ner", texts, [["A"]], tmp_path)
+    tagger = bubs.Tagger.load("bubs-ner", compute_type="float32")
+    for row, text in enumerate(texts):
+        outputs = raw["offsets"][row], raw["tags"][row], raw["scores"][row]
+        spans = bubs.to_spans(text, *outputs, sentences=raw["sentences"][row])
+        expected = [
+            replace(span, score=pytest.approx(span.score, abs=1e-4)) for span in tagger.tag(text)
+        ]
+        assert spans == expected
+    assert raw["sentences"][-1][:7] == [0, 0, 1, 2, 2, 2, 2]
+
+
+@pytest.mark.parametrize("places", ["BI", "BIES", "I", "IE"])
+def test_a_graph_trims_names_as_python_does(places):
+    rng = random.Random(0)
+    tags = ["O", *(f"{place}-{kind}" for place in places for kind in ("PER", "ORG", "URL"))]
+    trimmer = NameTrimmer(tags, TagScheme.of(tags), ["PER", "ORG"])
+    words = ["Anna", "Tom", "(", ")", '"', ",", "a@b.org", "<b>", "&amp;", "東", "\n"]
+    text = " ".join(rng.choices(words, k=3000))
+    tokenized = bubs.tokenize(text)
+    likely = [4 if tag == "I-PER" else 0.2 for tag in tags]
+    codes = rng.choices(range(len(tags)), likely, k=len(tokenized.tokens))
+    expected = [
+        tag
+        for sentence in tokenized.sentences
+        for tag in trimmer.trim(
+            tokenized.tokens[sentence], [tags[code] for code in codes[sentence]]
+        )
+    ]
+    trimmed = trim_names(trimmer, tf.constant(codes), find_tokens(tf.constant([text]), "graph"))
+    assert [tags[code] for code in trimmed.numpy()] == expected
 
 
 @pytest.mark.live

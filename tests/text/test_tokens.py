@@ -169,3 +169,68 @@ def test_the_first_graph_tokenizer_follows_segtok(language, share):
         )
         same, total = same + sum(span in ours for span in theirs), total + len(theirs)
     assert same / total >= share
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("O'Neill's, Charles’ and ANNA'S", "O'Neill 's , Charles ’ and ANNA 'S"),
+        ('(दिल्ली), "서울" (القاهرة)؟', '( दिल्ली ) , " 서울 " ( القاهرة ) ؟'),
+        ("می\u200cخواهم Lis\u00adbon", "می\u200cخواهم Lis\u00adbon"),
+        ("<b>Lisbon.</b>[3] Anna在Paris", "<b> Lisbon . </b> [3] Anna 在 Paris"),
+        ("Nike™ Rome… Oslo—Bergen Tom👩\u200d🔬", "Nike ™ Rome … Oslo — Bergen Tom 👩\u200d🔬"),
+        ("**Anna** _Tom_ @ann #Oslo Rome/Oslo", "** Anna ** _ Tom _ @ ann # Oslo Rome / Oslo"),
+        ("AT&T, C++ and Amazon.com's Inc..", "AT&T , C++ and Amazon.com 's Inc. ."),
+        ("[a](http://a.org/b_(c)), <jo@a.org>.", "[ a ] ( http://a.org/b_(c) ) , < jo@a.org > ."),
+        ("Lind,Sweden,1988 Anne-Marie 4/5/21", "Lind , Sweden , 1988 Anne-Marie 4/5/21"),
+    ],
+)
+def test_words_stand_alone(text, expected):
+    assert bubs.tokenize(text).tokens == expected.split()
+
+
+def test_the_fine_tokenizer_cuts_words_but_not_numbers_or_addresses():
+    text = "U.S.-led 500mg 4/5 $1,000.50 4% 10:30 O'Neill's a-b1@c-d.org http://a.org/b-1"
+    assert " ".join(bubs.tokenize(text, "graph-fine").tokens) == (
+        "U.S. - led 500 mg 4 / 5 $ 1,000.50 4 % 10:30 O'Neill 's a-b1@c-d.org http://a.org/b-1"
+    )
+
+
+PARAGRAPH = (
+    "The minister said on Monday that Mr. John F. Reed of the Bank of England had met with the "
+    "board of Apple Inc. in New York and that they had agreed on all that the two of them had "
+    "been asked to do. Nobody in San Francisco would comment on it."
+)
+
+
+@each_tokenizer
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \n  "])
+def test_wrapped_lines_are_joined_and_a_signature_is_not(tokenizer, line_end):
+    signature = ["Regards,", "Tom Weller", "Lisbon"]
+    expected = bubs.tokenize("\n".join([PARAGRAPH, *signature]), tokenizer, split="lines")
+    for width in range(50, 101, 7):
+        text = line_end.join([*textwrap.wrap(PARAGRAPH, width), *signature])
+        assert bubs.tokenize(text, tokenizer).token_lists() == expected.token_lists()
+
+
+LONG_LINE = "we have asked all of them to send their reports to the office in Lisbon"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Anna Smith", "John Brown"],
+        ["Senior Vice President, Global Markets and Trading, Acme Corporation", "Lisbon"],
+        [f"{LONG_LINE} and {LONG_LINE}", "Tom Weller"],
+        [f"# {LONG_LINE}", "Tom Weller"],
+        *([LONG_LINE, f"{start} Tom"] for start in ["-", "•", "2.", ">", "Subject:", "a)"]),
+    ],
+)
+def test_other_line_breaks_are_hard(lines):
+    assert len(bubs.tokenize("\n".join(lines)).sentences) == 2
+
+
+@pytest.mark.parametrize("split", ["auto", "lines", "paragraphs"])
+def test_a_tab_ends_a_sentence(split):
+    tokenized = bubs.tokenize("\tSara Lind\tSweden \t1988\t", split=split)
+    assert tokenized.token_lists() == [["Sara", "Lind"], ["Sweden"], ["1988"]]

@@ -14,8 +14,8 @@ def lay_out(points: Tensor, shapes: Tensor, is_text_end: Tensor) -> Tensor:
     The arguments run over the characters of all texts, each of which ends in a line break.
     """
     # The return of a "\r\n" counts as white space at its line's end.
-    is_paired = (points == _RETURN) & (_shifted(points, 1) == _LINE_FEED)
-    shapes = tf.where(is_paired & ~_shifted(is_text_end, 1), _SPACE, shapes)
+    is_paired = (points == _RETURN) & (shifted(points, 1) == _LINE_FEED)
+    shapes = tf.where(is_paired & ~shifted(is_text_end, 1), _SPACE, shapes)
     is_break = shapes == _LINE_FEED
     breaks = tf.where(is_break)[:, 0]
     lines = tf.strings.unicode_encode(
@@ -48,7 +48,7 @@ def _wrapped_breaks(lines: Tensor, is_last_line: Tensor) -> Tensor:
     texts = tf.cumsum(tf.cast(is_last_line, tf.int32), exclusive=True)
 
     def of_neighbour(values: Tensor, step: int) -> Tensor:
-        return tf.where(_shifted(texts, step) == texts, _shifted(values, step), 0)
+        return tf.where(shifted(texts, step) == texts, shifted(values, step), 0)
 
     lengths = tf.strings.length(lines)
     is_prose = tf.strings.regex_full_match(lines, layout.PROSE)
@@ -72,7 +72,7 @@ def _wrapped_breaks(lines: Tensor, is_last_line: Tensor) -> Tensor:
     return (widths > 0) & (next_words > 0) & is_long & is_full
 
 
-def _shifted(values: Tensor, step: int) -> Tensor:
+def shifted(values: Tensor, step: int) -> Tensor:
     """Return `values[i + step]` at each `i`, and zero beyond the ends."""
     padded = tf.pad(values, [[abs(step), abs(step)]])
     return padded[abs(step) + step :][: tf.size(values)]
