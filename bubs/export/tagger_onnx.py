@@ -7,7 +7,7 @@ is -1 for padding, and `scores`, both (batch, tokens).
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from bubs.models.tagger import (
     refuse_pooled,
 )
 from bubs.models.word_vectors import WordVectors
-from bubs.tagging.texts import Predict, Prediction
+from bubs.tagging.texts import Prediction
 
 _INT32 = 6  # In ONNX's list of types.
 
@@ -77,7 +77,7 @@ def write_tagger_onnx(tagger: TaggerModel, path: Path, compute_type: str = "floa
     graph.save(path, describe(model, compute_type) | facts)
 
 
-def onnx_tagger(session: Any) -> Predict:
+def onnx_tagger(session: Any) -> Callable[[list[list[str]]], list[Prediction]]:
     """Return a function that runs an ONNX Runtime session of such a graph on one batch.
 
     It takes token lists, and returns each one's tags and confidences. Every row costs as much as
