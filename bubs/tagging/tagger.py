@@ -99,11 +99,11 @@ class Tagger:
         """Open a tagger by its name or from a file.
 
         Args:
-            source: `"bubs-ner"` or `"bubs-pos"`, which are installed with bubs; one of Flair's
-                names, such as `"ner-fast"`; `"hf://org/repo"`; or a file that bubs, Flair or Keras
-                saved. If a file has such a name, the file is taken.
+            source: A tagger that is installed with bubs, such as `"bubs-ner"`; one of Flair's
+                names, such as `"ner-fast"`; `"hf://org/repo"`; a file that bubs, Flair or Keras
+                saved; or a folder from `bubs distill`. A file or folder comes before such a name.
             compute_type: `"float32"`, `"int16"` or `"int8"`. The default is float32, but int8 for
-                the two installed taggers.
+                the installed taggers.
             threads: How many threads to use. By default, one per core.
 
         Returns:
