@@ -7,6 +7,7 @@ machine. FILE is CoNLL with a tag for each token, or text. docs/performance.md e
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,12 +36,15 @@ WORKS: dict[str, Any] = {
     "ready": ready,
 }
 RELEASED = " (released)"
+OURS = "layer|Embedder|`Embedder|`tag_|`Tagger|`bubs"  # How the names of bubs's systems begin.
 FLAIRS_TRAINER = "Flair, `ModelTrainer`"
 EXPORTS = {  # What a system needs converted first.
     "ONNX Runtime": "model.npz --to onnx -o model.onnx",
     "SavedModel,": "model.npz --to savedmodel -o saved_model",
     "ONNX tagger": "tagger.pt --to onnx --compute-type int8 -o tagger.onnx",
 }
+# Settings that a user does not have. Without bytecode, every late import would be compiled.
+UNSET = ("OPENBLAS", "MALLOC_", "PYTHONDONTWRITEBYTECODE")
 WARM_UP, TRAINING, DEVELOPMENT, FINE_TUNING = 12, 480, 96, 128  # Sentences.
 
 
@@ -86,23 +90,49 @@ def widened(model: LanguageModel) -> LanguageModel:
     return LanguageModel(f"{model.name}, doubled", tuple(parts))
 
 
-def run_system(
-    work: str, name: str, folder: Path, old_bubs: Path | None, released: Path | None = None
-) -> dict[str, float]:
+def choose_systems(only: str, has_release: bool, has_old_bubs: bool) -> dict[str, str]:
+    """Return each system's work by its name, in the order of the table."""
+    works = {name: work for work, module in WORKS.items() for name in module.SYSTEMS}
+    # Where AVX2 is the best that the processor has, the plain rows already use it.
+    has_better_than_avx2 = "avx2" in available_variants()[1:]
+    systems = {}
+    for name, work in works.items():
+        if ("0.1.0" in name and not has_old_bubs) or ("AVX2" in name and not has_better_than_avx2):
+            continue
+        if re.search(only, name):
+            systems[name] = work
+            if has_release and re.match(OURS, name):
+                systems[name + RELEASED] = work
+    if not systems:
+        raise click.UsageError(f"--only matches none of: {'; '.join(works)}")
+    return systems
+
+
+def copy_release(released: Path, target: Path) -> None:
+    """Take the package alone, since a checkout's `benchmarks` would hide this one."""
+    if not any(released.glob("bubs/engine/_native*.so")):
+        raise click.UsageError(f"{released} has no bubs with compiled kernels.")
+    shutil.copytree(released / "bubs", target / "bubs")
+    if (released / "weights").is_dir():
+        shutil.copytree(released / "weights", target / "bubs/weights", dirs_exist_ok=True)
+
+
+def run_system(work: str, name: str, folder: Path, old_bubs: Path | None) -> dict[str, float]:
     if work == "tagging" and not (folder / "tagger.pt").exists():
         run_system("training", FLAIRS_TRAINER, folder, None)
     for system, arguments in EXPORTS.items():
         if name.startswith(system) and not (folder / arguments.split()[-1]).exists():
             convert = [sys.executable, "-m", "bubs", "convert", *arguments.split()]
             subprocess.run(convert, cwd=folder, check=True, stdout=sys.stderr)
-    environment = {key: each for key, each in os.environ.items() if not key.startswith("OPENBLAS")}
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(UNSET)}
     for variable in ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
         environment[variable] = str(THREADS)
-    paths = [Path(__file__).parents[2]]
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    paths = [Path(__file__).parents[2], *(Path(path).resolve() for path in inherited if path)]
     if old_bubs and "0.1.0" in name:
         paths, environment["TF_USE_LEGACY_KERAS"] = [old_bubs.resolve(), *paths], "1"
-    if released and name.endswith(RELEASED):
-        paths.insert(0, released.resolve())
+    if name.endswith(RELEASED):
+        paths.insert(0, folder / "released")
     environment["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     (folder / "results.npy").unlink(missing_ok=True)
     command = [
@@ -131,7 +161,11 @@ def run_system(
 @click.option("--training-rounds", default=2, help="At most, as they are long.")
 @click.option("--training-sentences", default=TRAINING)
 @click.option("--spacy", default="en_core_web_sm", help="spaCy's model, by name or as a folder.")
-@click.option("--released", type=Path, help="Time this bubs too: pip install --no-deps -t FOLDER .")
+@click.option(
+    "--released",
+    type=Path,
+    help="Time another bubs too: a built checkout, or from pip install --no-deps -t FOLDER .",
+)
 @click.option("--only", default="", help="A regular expression for the systems' names.")
 @click.option("--old-bubs", type=Path, help="Made by: pip install --no-deps -t FOLDER bubs==0.1.0")
 def main(
@@ -150,29 +184,23 @@ def main(
 ) -> None:
     loaded = bubs.load_language_model(model)
     loaded = widened(loaded) if double else loaded
-    absent = ["0.1.0"] * (not old_bubs) + ["AVX2"] * ("avx2" not in available_variants()[1:])
-    every = {name: work for work, module in WORKS.items() for name in module.SYSTEMS}
-    names = [name for name in every if re.search(only, name) and not any(a in name for a in absent)]
-    if released:
-        again = [name for name in names if re.match("layer|Embedder|`tag_|`Tagger", name)]
-        every |= {name + RELEASED: every[name] for name in again}
-        names = [each for name in names for each in (name, name + RELEASED) if each in every]
-    if not names:
-        raise click.UsageError(f"--only matches none of: {'; '.join(every)}")
+    systems = choose_systems(only, bool(released), bool(old_bubs))
     plan = plan_work(file, count, alone, training_sentences)
     plan["spacy"] = spacy
-    runs: table.Runs = {name: [] for name in names}
+    runs: table.Runs = {name: [] for name in systems}
     errors: dict[str, str] = {}
     expected: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        if released:
+            copy_release(released, folder / "released")
         loaded.save(folder / "model.npz")
         loaded.save_flair(folder)
         (folder / "work.json").write_text(json.dumps(plan))
         for work in WORKS:
-            own = [name for name in names if every[name] == work]
-            for name in own * (min(rounds, training_rounds) if work == "training" else rounds):
-                runs[name].append(run_system(work, name, folder, old_bubs, released))
+            names = [name for name in systems if systems[name] == work]
+            for name in names * (min(rounds, training_rounds) if work == "training" else rounds):
+                runs[name].append(run_system(work, name, folder, old_bubs))
                 if (folder / "results.npy").exists():
                     found = np.load(folder / "results.npy")
                     if name.startswith("Flair,"):

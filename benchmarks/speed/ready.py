@@ -6,11 +6,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from benchmarks.speed.process import THREADS, timed
-
-Tag: TypeAlias = Callable[[list[str]], Any]
 
 BATCHES, ALONE, COLD = "Tagging raw text", "Tagging one sentence", "A cold start"
 SPACY_CODE = "import spacy; nlp = spacy.load({!r}, exclude={!r}); print(nlp({!r}).ents)"
@@ -19,11 +17,21 @@ UNUSED = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatize
 TEXT = "Anna went to Paris."
 
 
-def spacy(work: dict[str, Any], batch_size: int) -> Tag:
+class Tag(NamedTuple):
+    """A system's call for many texts, and its call for one if that is timed too."""
+
+    many: Callable[[list[str]], Any]
+    one: Callable[[str], Any] | None
+
+
+def spacy(work: dict[str, Any], batch_size: int, is_alone_too: bool) -> Tag:
     import spacy
 
     nlp = spacy.load(work["spacy"], exclude=UNUSED)
-    return lambda texts: [doc.ents for doc in nlp.pipe(texts, batch_size=batch_size)]
+    return Tag(
+        lambda texts: [doc.ents for doc in nlp.pipe(texts, batch_size=batch_size)],
+        (lambda text: nlp(text).ents) if is_alone_too else None,
+    )
 
 
 def ours(_: dict[str, Any], threads: int, kernel: str = "") -> Tag:
@@ -31,7 +39,7 @@ def ours(_: dict[str, Any], threads: int, kernel: str = "") -> Tag:
     import bubs
 
     tagger = bubs.Tagger.load("bubs-ner", threads=threads)
-    return lambda texts: list(tagger.tag_texts(texts))
+    return Tag(lambda texts: list(tagger.tag_texts(texts)), tagger.tag)
 
 
 def together(_: dict[str, Any]) -> Tag:
@@ -39,15 +47,16 @@ def together(_: dict[str, Any]) -> Tag:
 
     names = enumerate(["bubs-ner", "bubs-pos", "bubs-ner"])
     taggers = {str(number): bubs.Tagger.load(name, threads=THREADS) for number, name in names}
-    return lambda texts: list(bubs.tag_together(taggers, texts))
+    return Tag(lambda texts: list(bubs.tag_together(taggers, texts)), None)
 
 
 SYSTEMS: dict[str, Callable[[dict[str, Any]], Tag] | None] = {
-    "spaCy, `pipe`, 64": partial(spacy, batch_size=64),
-    "spaCy, `pipe`, 256": partial(spacy, batch_size=256),
+    "spaCy, `pipe`, 64": partial(spacy, batch_size=64, is_alone_too=True),
+    "spaCy, `pipe`, 256": partial(spacy, batch_size=256, is_alone_too=False),
     "`bubs-ner`, one thread": partial(ours, threads=1),
     "`bubs-ner`, one thread, AVX2": partial(ours, threads=1, kernel="avx2"),
     "`bubs-ner`, two threads": partial(ours, threads=THREADS),
+    "`bubs-ner`, two threads, AVX2": partial(ours, threads=THREADS, kernel="avx2"),
     "`bubs-ner` and two more, `tag_together`": together,
     "spaCy, a new process": None,
     "`bubs tag bubs-ner`": None,
@@ -58,11 +67,10 @@ def measure(name: str, folder: Path, work: dict[str, Any]) -> dict[str, float]:
     if not (load := SYSTEMS[name]):
         return _cold_start(name, work)
     tag = load(work)
-    tag(work["raw_warm_up"])
-    texts = work["raw"]
-    figures = {BATCHES: timed(tag, texts)[1]}
-    if "together" not in name and "256" not in name:
-        figures[ALONE] = sum(timed(tag, [each])[1] for each in work["raw_alone"])
+    tag.many(work["raw_warm_up"])
+    figures = {BATCHES: timed(tag.many, work["raw"])[1]}
+    if tag.one:
+        figures[ALONE] = sum(timed(tag.one, text)[1] for text in work["raw_alone"])
     return figures
 
 

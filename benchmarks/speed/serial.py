@@ -20,7 +20,7 @@ from bubs.engine import _native, engine
 from bubs.engine.head import HeadRunner
 
 SPREAD = [(engine, "run_jobs"), (HeadRunner, "_predict")]
-KERNELS = [(_native, "advance"), (_native, "multiply")]
+KERNELS = [(_native, name) for name in ("advance", "multiply", "multiply_packed", "viterbi")]
 
 
 def shares_outside(results: Iterator[Any]) -> str:

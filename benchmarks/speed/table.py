@@ -55,4 +55,4 @@ def lines(
 
 
 def _short(ratio: float) -> str:
-    return f"{ratio:#.2g}".rstrip(".")
+    return f"{ratio:#.3g}".rstrip(".")
