@@ -72,7 +72,7 @@ def use_text(path: Path) -> None:
 
 
 def use_kernels(path: Path) -> None:
-    """Call `pack` and `advance` with arrays that are nearly, and sometimes wholly, valid."""
+    """Call the native entry points with arrays that are nearly, and sometimes wholly, valid."""
     given = atheris.FuzzedDataProvider(path.read_bytes())
     number: Callable[[int, int], int] = given.ConsumeIntInRange
 
@@ -94,6 +94,17 @@ def use_kernels(path: Path) -> None:
         matrix = _native.pack(number(-1, 3), number(-1, 3), nearly(units), floats(units, 4 * units))
         arrays = floats(3, 4 * units), floats(starts[-1], units), floats(starts[-1], units)
         _native.advance(matrix, *[*indices, *arrays])
+    tokens, tags = sum(widths), number(0, 9)
+    with suppress(ValueError):
+        right = floats(units, tags).reshape(units, -1)
+        operand = _native.pack_right(number(-1, 3), number(-1, 3), right)
+        left, sums = (np.zeros((tokens, width), np.float32) for width in (units, tags))
+        _native.multiply_packed(left, operand, sums, nearly(0), nearly(tokens))
+    with suppress(ValueError):
+        lengths = np.array(list(map(nearly, widths)), np.int64)
+        crf = floats(1, tags), floats(tags, tags), floats(1, tags)
+        scores, best = floats(tokens, tags), floats(tokens, tags)
+        _native.viterbi(lengths, *crf, scores, best, np.zeros(tokens, np.int64))
 
 
 class Members:

@@ -1,7 +1,8 @@
 /* Runs one kernel outside Python, for builds that Python cannot load.
  *
  * Arguments: variant, type, units, rows, steps. Standard input: the recurrent matrix, then an
- * addend per step and row. Standard output: every hidden state. */
+ * addend per step and row. Standard output: every hidden state, then their products with the
+ * matrix. */
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,20 @@ static float *read_floats(size_t count) {
 #ifdef BUBS_TRAP_AVXVNNI
 #include "avxvnni_trap.h"
 #endif
+
+/* Writes `left @ right`, which must be the same whether or not `right` was packed before. */
+static void write_product(const bubs_variant *variant, bubs_product product) {
+    size_t size = product.stop_row * product.columns;
+    float *sums = calloc(2 * size, 4);
+    product.sums = sums;
+    if (variant->multiply(&product)) exit(3);
+    product.sums = sums + size;
+    product.packed_right = variant->pack_right(&product);
+    if (!product.packed_right || variant->multiply(&product)) exit(3);
+    if (memcmp(sums, sums + size, size * 4)) exit(4);
+    fwrite(sums, 4, size, stdout);
+    free(product.packed_right), free(sums);
+}
 
 int main(int count, char **arguments) {
     if (count == 1) {
@@ -42,6 +57,10 @@ int main(int count, char **arguments) {
     if (bubs_pack(&matrix, variant, atoi(arguments[2]), units, kernel, 0)) return 3;
     if (bubs_advance(variant, &matrix, &plan, 3)) return 3;
     fwrite(hidden + units, 4, nodes * units, stdout);
+    write_product(variant, (bubs_product){.type = matrix.type, .stop_row = nodes, .depth = units,
+                                          .columns = 4 * units, .left = hidden + units,
+                                          .right = kernel, .left_strides = {units, 1},
+                                          .right_strides = {4 * units, 1}});
     bubs_release(&matrix);
     free(kernel), free(addends), free(hidden), free(cell);
     return 0;

@@ -103,7 +103,7 @@ def check_driver(command, expected_variants):
     variants = subprocess.check_output(command, text=True).split()
     assert set(expected_variants) <= set(variants)
     rng = np.random.default_rng(0)
-    for units, rows in [(1, 1), (5, 2), (16, 9), (19, 10), (33, 11), (70, 13), (9, 200)]:
+    for units, rows in [(1, 1), (5, 2), (16, 9), (19, 10), (33, 11), (70, 13), (141, 7), (9, 200)]:
         layer = random_part(units=units).layers[0]
         addends = rng.normal(size=(4, rows, 4 * units)).astype(np.float32)
         state, expected = np.zeros((2, rows, units), np.float32), []
@@ -115,9 +115,10 @@ def check_driver(command, expected_variants):
                 arguments = map(str, (name, kind, units, rows, len(addends)))
                 given = layer.recurrent_kernel.tobytes() + addends.tobytes()
                 output = subprocess.check_output([*command, *arguments], input=given)
-                assert_close(
-                    np.frombuffer(output, np.float32), np.ravel(expected), TOLERANCES[compute_type]
-                )
+                hidden, products = np.split(np.frombuffer(output, np.float32), [np.size(expected)])
+                assert_close(hidden, np.ravel(expected), TOLERANCES[compute_type])
+                expected_products = hidden.reshape(-1, units) @ layer.recurrent_kernel
+                assert_close(products, expected_products.ravel(), TOLERANCES[compute_type])
     return variants
 
 
