@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import bubs
 from bubs.models.flair.language_model import write_character_model
@@ -121,3 +122,18 @@ def test_a_language_model_is_not_trained_over_its_start(tmp_path):
     (tmp_path / "a.txt").write_text("Some text.\n")
     with pytest.raises(ValueError, match="is also an input"):
         bubs.train_language_model("a.txt", "start", start_from="start")
+
+
+def test_a_map_replaces_no_model(tagger):
+    tagger.save("t.npz")
+    with pytest.raises(FileExistsError, match="holds a model"):
+        bubs.explore.write_page(bubs.explore.plot(np.eye(3)), "t.npz")
+
+
+def test_the_extraction_script_keeps_its_inputs(tmp_path):
+    from extracting_model_weights import main
+
+    forward, backward = (shutil.copy(path, tmp_path) for path in PAIR)
+    result = CliRunner().invoke(main, ["--forward", forward, "--backward", backward, "-o", forward])
+    assert result.exit_code == 2
+    assert "is also an input" in result.output
