@@ -33,14 +33,14 @@ test-all: test-live test test-oldest test-jax test-torch test-slim
 
 # These three run only what can differ with the libraries' releases, or with the backend.
 test-oldest: $(OLDEST)/.installed
-	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or test_training or manual or examples \
+	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or training or manual or examples \
 	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward)" \
 	  $(addprefix --ignore=tests/, engine tags weights test_limits.py)
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live
 
-ON_EVERY_BACKEND := tests/tagging/test_training.py::test_a_callback_can_set_the_rate_and_stop_the_run \
+ON_EVERY_BACKEND := tests/tagging/training/test_run.py::test_a_callback_can_set_the_rate_and_stop_the_run \
   $(addprefix tests/pretraining/test_training.py::test_, a_model_learns_its_text_and_its_alphabet \
   gradients_equal_finite_differences a_run_that_fails_keeps_its_checkpoint_and_resumes)
 # With models this small, JAX would spend most of its time on optimizing them.

@@ -16,11 +16,11 @@ from flair.models import SequenceTagger
 from flair.trainers import ModelTrainer
 
 from benchmarks.batching import in_batches
+from benchmarks.same_training import SAME_TRAINING
 from bubs.arrays import Floats
-from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tags.schemes import PLAIN, TagScheme
 
-ADAM = {"optimizer": torch.optim.Adam, "learning_rate": TaggerRecipe.learning_rate}
+ADAM = {"optimizer": torch.optim.Adam, "learning_rate": 2e-3}
 
 
 def load_embeddings(name_or_path: object) -> Any:
@@ -62,9 +62,9 @@ def train_tagger(folder: Path, train: Any, dev: Any, epochs: int, **options: Any
         StackedEmbeddings(pair),
         tag_dictionary(train[1]),
         "tag",
-        hidden_size=TaggerRecipe.hidden_size,
-        locked_dropout=TaggerRecipe.dropout,
-        word_dropout=TaggerRecipe.word_dropout,
+        hidden_size=SAME_TRAINING["hidden_size"],
+        locked_dropout=SAME_TRAINING["dropout"],
+        word_dropout=SAME_TRAINING["word_dropout"],
     )
     trainer, run = ModelTrainer(tagger, corpus), Path(tempfile.mkdtemp(dir=folder))
     trainer.train(run, max_epochs=epochs, embeddings_storage_mode="cpu", **options)

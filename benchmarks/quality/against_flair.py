@@ -16,16 +16,21 @@ from flair.models import SequenceTagger
 import bubs
 from benchmarks.flair_peer import ADAM, flair_tags, train_tagger
 from benchmarks.quality.taggers import Tagged, takes_experiment
-from bubs.tagging.training.recipe import TaggerRecipe
+from benchmarks.same_training import SAME_TRAINING
 
 
 @click.command(help=__doc__)
 @takes_experiment
-def main(train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int) -> None:
+def main(
+    train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int | None
+) -> None:
+    epochs = epochs or 10
     flair.logger.setLevel("WARNING")
     loaded = bubs.load_language_model(model)
-    for width in (loaded.dim, TaggerRecipe.projection_size):
-        ours = bubs.Tagger.train(train, dev, loaded, epochs=epochs, projection_size=width)
+    for width in (loaded.dim, 256):
+        ours = bubs.Tagger.train(
+            train, dev, loaded, epochs=epochs, projection_size=width, **SAME_TRAINING
+        )
         click.echo(f"bubs, projecting to {width}: {100 * ours.evaluate(test).f1:.2f}")
     with tempfile.TemporaryDirectory() as folder:
         loaded.save_flair(folder)

@@ -9,7 +9,6 @@ import click
 
 import bubs
 from bubs.cli.options import Command, model_option
-from bubs.tagging.training.recipe import TaggerRecipe
 from bubs.tags.sequences import well_formed
 
 Tagged: TypeAlias = tuple[list[list[str]], list[list[str]]]
@@ -24,7 +23,7 @@ def read_part(_context: object, _option: object, name: str) -> Tagged:
 
 def takes_experiment(command: Command) -> Command:
     """Add the three files, the model and the epochs."""
-    command = model_option(click.option("--epochs", default=TaggerRecipe.epochs)(command))
+    command = model_option(click.option("--epochs", type=int)(command))
     for name in ("test", "dev", "train"):  # The last one added comes first.
         command = click.argument(name, callback=read_part)(command)
     return command
@@ -34,7 +33,12 @@ def takes_experiment(command: Command) -> Command:
 @takes_experiment
 @click.option("--fine-tune", is_flag=True)
 def main(
-    train: Tagged, dev: Tagged, test: Tagged, model: list[str] | None, epochs: int, fine_tune: bool
+    train: Tagged,
+    dev: Tagged,
+    test: Tagged,
+    model: list[str] | None,
+    epochs: int | None,
+    fine_tune: bool,
 ) -> None:
     tagger = bubs.Tagger.train(
         train, dev, model, compute_type="int16", epochs=epochs, fine_tune=fine_tune

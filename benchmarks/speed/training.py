@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from benchmarks.batching import in_batches
+from benchmarks.same_training import SAME_TRAINING
 from benchmarks.speed.process import SIDES, start, timed
 
 Run: TypeAlias = Callable[[], Any]
@@ -93,7 +94,9 @@ def our_tagger(folder: Path, work: dict[str, Any], has_flairs_head: bool) -> Run
     import bubs
 
     model = bubs.load_language_model(folder)
-    sizes: dict[str, Any] = {"projection_size": model.dim} if has_flairs_head else {}
+    sizes: dict[str, Any] = (
+        SAME_TRAINING | {"projection_size": model.dim} if has_flairs_head else {}
+    )
     return partial(bubs.Tagger.train, work["train"], work["dev"], model, epochs=EPOCHS, **sizes)
 
 

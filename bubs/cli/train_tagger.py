@@ -1,22 +1,29 @@
 """`bubs train-tagger`."""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
-from click.core import ParameterSource
 
 from bubs.cli import options
 from bubs.cli.paths import UserPath, WritingModel
 from bubs.cli.terminal import echo_lines
+from bubs.engine.threads import available_cores
+from bubs.models.archive import check_archive_output
 from bubs.models.word_vectors import read_word_vectors
-from bubs.tagging.data.reader import TaggedReader, hold_out
+from bubs.tagging.data.reader import Settings, read_tagged, read_training_data
 from bubs.tagging.loading import load_tagger
 from bubs.tagging.tagger import Tagger
-from bubs.tagging.training.recipe import CONTINUED_LEARNING_RATE, TaggerRecipe
+from bubs.tagging.training.origin import Origin
+from bubs.tagging.training.recipe import Choices
+from bubs.tagging.training.run import RunSettings, Training
+from bubs.text.tokenizers import TOKENIZERS
+
+_Record = TypeVar("_Record")
 
 _DATA: dict[str, Any] = {"multiple": True, "type": UserPath(exists=True, path_type=Path)}
-_LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
+_FITTED = "[default: fitted to the data]"
 
 
 @click.command("train-tagger", cls=WritingModel)
@@ -35,9 +42,14 @@ _LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
     "--output",
     required=True,
     type=UserPath(dir_okay=False, path_type=Path),
-    help="It is written after each epoch that is the best so far.",
+    help="An existing file is replaced only by a finished run.",
 )
 @click.option("--start-from", metavar="TAGGER", help="A tagger to train further, such as bubs-ner.")
+@click.option(
+    "--keep-types/--no-keep-types",
+    default=True,
+    help="Whether that tagger keeps the types that the data never uses.",
+)
 @click.option("--fine-tune", is_flag=True, help="Train the language model too.")
 @click.option(
     "--word-vectors",
@@ -47,62 +59,67 @@ _LAYOUT = {"split", "encoding", "token_column", "tag_column", "tag_names"}
 )
 @options.word_vectors_encoding_option
 @options.takes_tagged_data
-@click.option("--epochs", default=TaggerRecipe.epochs)
+@click.option("--epochs", type=int, help=_FITTED)
 @click.option("--patience", type=int, help="Stop after so many epochs with no better score.")
-@click.option("--hidden-size", default=TaggerRecipe.hidden_size)
-@click.option("--projection-size", default=TaggerRecipe.projection_size)
-@click.option("--dropout", default=TaggerRecipe.dropout)
-@click.option("--word-dropout", default=TaggerRecipe.word_dropout)
-@click.option("--batch-size", default=TaggerRecipe.batch_size)
+@click.option("--hidden-size", type=int, help=_FITTED)
+@click.option("--projection-size", type=int, help=_FITTED)
+@click.option("--dropout", type=float, help=_FITTED)
+@click.option("--word-dropout", type=float, help=_FITTED)
+@click.option("--batch-size", type=int, help=_FITTED)
+@click.option("--learning-rate", type=float, help=_FITTED)
 @click.option(
-    "--learning-rate",
-    type=float,
-    help=f"[default: {TaggerRecipe.learning_rate}, or {CONTINUED_LEARNING_RATE} with --start-from]",
+    "--augment/--no-augment", default=True, help="Whether small data gets copies with other spans."
 )
-@click.option("--seed", default=TaggerRecipe.seed, type=click.IntRange(0))
+@click.option("--seed", default=0, type=click.IntRange(0))
 @options.model_option
 @options.compute_type_option
 @options.threads_option
-@options.tokenizer_option
-@click.pass_context
-def train_tagger(context: click.Context, /, output: Path, **parameters: Any) -> None:
+@click.option("--tokenizer", type=click.Choice(list(TOKENIZERS)), help=_FITTED)
+def train_tagger(
+    train: tuple[Path, ...],
+    dev: tuple[Path, ...],
+    test: tuple[Path, ...],
+    output: Path,
+    start_from: str | None,
+    model: list[str] | None,
+    word_vectors: tuple[str, ...],
+    word_vectors_encoding: str | None,
+    tokenizer: str | None,
+    split: str,
+    **arguments: Any,
+) -> None:
     """Train a BiLSTM-CRF tagger, and print its scores by type."""
-    # Some defaults depend on --start-from, so only what was typed is passed on.
-    given = {
-        name: value
-        for name, value in parameters.items()
-        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
-    }
-    if "start_from" in given:
-        given["start_from"] = load_tagger(given["start_from"])
-        given.setdefault("tokenizer", given["start_from"].tokenizer)
-    layout = {name: given.pop(name) for name in given.keys() & _LAYOUT}
-    reader = TaggedReader(given.get("tokenizer", "segtok"), **layout)
-    train, dev, test = (given.pop(name, ()) for name in ("train", "dev", "test"))
-    training = reader.read(train, "training")
-    if dev:
-        development = reader.read(dev, "development")
-    else:
-        training, development = hold_out(training, parameters["seed"])
-    scored = reader.read(test, "test") if test else development
-    encoding = given.pop("word_vectors_encoding", None)
-    if "word_vectors" in given:
-        given["word_vectors"] = [
-            read_word_vectors(each, encoding) for each in given["word_vectors"]
-        ]
-
-    output.parent.mkdir(parents=True, exist_ok=True)
-    before = _identity(output)
-    try:
-        tagger = Tagger.train(training, development, save_to=output, **given)
-    except BaseException:
-        if _identity(output) != before:
-            click.echo(f"{output} holds the best epoch so far.", err=True)
-        raise
-    place = ", ".join(map(str, test or dev)) or f"{len(scored[0]):,} held-out sentences"
-    click.echo(f"Wrote {output}. On {place}:")
-    echo_lines(tagger.evaluate(scored, scheme=parameters["scheme"]))
+    arguments["save_to"] = check_archive_output(output, "tagger")
+    arguments["threads"] = arguments["threads"] or available_cores()
+    reading, choices = _record(Settings, arguments), _record(Choices, arguments)
+    settings = _record(RunSettings, arguments)
+    start = load_tagger(start_from) if start_from else None
+    dev_corpus = read_tagged(dev, "development", reading) if dev else None
+    # Read before the long work, so that a fault in it is found at once.
+    scored = read_tagged(test, "test", reading) if test else dev_corpus
+    data = read_training_data(
+        train,
+        dev_corpus,
+        reading,
+        tokenizer=tokenizer,
+        start_tokenizer=start.tokenizer if start else None,
+        split=split,
+    )
+    tables = [read_word_vectors(path, word_vectors_encoding) for path in word_vectors]
+    training = Training(Origin.of(start, model, tables), data, choices, settings)
+    trained = training.run()
+    place = ", ".join(map(str, test or dev))
+    if scored is None:
+        place = f"{len(training.dev[0]):,} held-out sentences"
+        if training.has_learned_dev:
+            place += ", before it learned from those too"
+        scored, trained = data.annotations_of(training.dev), training.scored_tagger
+    tagger = Tagger(trained, compute_type=settings.compute_type, threads=settings.threads)
+    echo_lines(f"Wrote {output}. On {place}:")
+    echo_lines(tagger.evaluate(scored, scheme=settings.scheme, split=split))
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+def _record(kind: type[_Record], arguments: dict[str, Any]) -> _Record:
+    """Make a dataclass of those arguments that it has a field for."""
+    names = {field.name for field in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in arguments.items() if name in names})

@@ -89,14 +89,14 @@ class Lattice:
                 wanted_pairs = target._pair_counts()
             else:
                 later = self._tokens_with_predecessors()
-                wanted_pairs = np.zeros((tags, tags))
+                wanted_pairs = np.zeros((tags, tags), np.float32)
                 np.add.at(wanted_pairs, (target[later - 1], target[later]), 1)
             target_score += (crf.pairs * wanted_pairs).sum()
             target_score += (crf.start * wanted[self._firsts].sum(0)).sum()
             target_score += (crf.end * wanted[self._lasts].sum(0)).sum()
             gradients = {
                 "crf.start": grad_scores[self._firsts].sum(0),
-                "crf.pairs": ((self._pair_counts() - wanted_pairs) / count).astype(np.float32),
+                "crf.pairs": (self._pair_counts() - wanted_pairs) / count,
                 "crf.end": grad_scores[self._lasts].sum(0),
             }
         return float(self._log_partition - target_score) / count, grad_scores, gradients
@@ -105,8 +105,9 @@ class Lattice:
         """Return how often each tag is expected to follow each other, as `[from, to]`."""
         later = self._tokens_with_predecessors()
         # einsum, since a product this large could start NumPy's own threads.
-        counts: Floats = np.einsum("ti,tj->ij", self._alpha[later - 1], self._arriving[later])
-        return counts * self._pairs
+        outer_sums = np.einsum("ti,tj->ij", self._alpha[later - 1], self._arriving[later])
+        counts: Floats = (outer_sums * self._pairs).astype(np.float32)
+        return counts
 
     def _tokens_with_predecessors(self) -> Integers:
         return np.delete(np.arange(len(self._scores)), self._firsts)

@@ -13,27 +13,22 @@ from bubs.chunks import chunked, chunked_until_error, split_rows
 from bubs.engine.embedder import Known
 from bubs.engine.head import HeadRunner
 from bubs.engine.threads import available_cores
-from bubs.errors import require_at_least, require_one_of
+from bubs.errors import require_one_of
 from bubs.files import PathLike
+from bubs.models.archive import check_archive_output
 from bubs.models.loading import ModelSource
+from bubs.models.names import model_paths
 from bubs.models.tagger import TaggerModel, write_tagger
 from bubs.models.word_sources import WordSource
 from bubs.readers.documents import Record
-from bubs.tagging.data.reader import (
-    Settings,
-    Tagged,
-    TaggedReader,
-    hold_out,
-    read_tagged,
-    tokenizer_for,
-)
+from bubs.tagging.data.reader import Settings, Tagged, read_tagged, read_training_data
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
 from bubs.tagging.names import NameTrimmer
 from bubs.tagging.reports.evaluation import Evaluation, evaluate_corpus
 from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
-from bubs.tagging.training.recipe import TaggerRecipe, recipe_for
+from bubs.tagging.training.recipe import Choices
 from bubs.tagging.votes import with_voted_types
 from bubs.tags.schemes import TagScheme
 from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS, get_tokenizer
@@ -158,23 +153,27 @@ class Tagger:
         model: ModelSource | None = None,
         *,
         start_from: "PathLike | Tagger | TaggerModel | None" = None,
+        keep_types: bool = True,
         fine_tune: bool = False,
         word_vectors: WordSource = None,
-        epochs: int = TaggerRecipe.epochs,
+        epochs: int | None = None,
         patience: int | None = None,
-        batch_size: int = TaggerRecipe.batch_size,
+        batch_size: int | None = None,
         learning_rate: float | None = None,
         hidden_size: int | None = None,
         projection_size: int | None = None,
-        dropout: float = TaggerRecipe.dropout,
-        word_dropout: float = TaggerRecipe.word_dropout,
+        dropout: float | None = None,
+        word_dropout: float | None = None,
+        augment: bool = True,
         seed: int = 0,
         tokenizer: str | None = None,
-        split: str = "lines",
+        split: str = DEFAULT_SPLIT,
         encoding: str | None = None,
         token_column: int | str | None = None,
         tag_column: int | str | None = None,
         tag_names: Sequence[str] | None = None,
+        offsets: str | None = None,
+        skip_unannotated: bool = False,
         scheme: str | None = None,
         callbacks: Sequence[Any] = (),
         save_to: PathLike | None = None,
@@ -182,43 +181,51 @@ class Tagger:
         threads: int | None = None,
         verbose: bool = True,
     ) -> Self:
-        """Train a tagger on your data, and keep the epoch that scores best on `dev`.
+        """Train a tagger on your data, with settings that are fitted to its size.
 
         Args:
             train: The tagged data: files or folders of CoNLL, JSON, Parquet, CSV, brat or
                 `.spacy`; a Hugging Face `Dataset`; a `DataFrame`; a list of dicts, of spaCy `Doc`s
                 or of `(text, {"entities": ...})`; or the pair `(sentences, tags)`.
-            dev: Data to choose the best epoch on. By default a tenth of `train` is held out.
+            dev: Data to choose the best epoch on. By default a tenth of `train` is held out. If
+                that is under 100 sentences, and no `patience` or callback needs it, it only scores
+                the epochs: the last one is kept, and then learns from those sentences too.
             model: The language model, such as `"bubs-en-small"`. By default `$BUBS_MODEL`, or else
                 Flair's `"news-fast"`.
             start_from: In place of `model`, a tagger to train further, such as `"bubs-ner"`. It
                 keeps its sizes, and can learn new tags.
+            keep_types: Whether that tagger keeps the types that the data never uses. If so, the
+                last entry of `history` has `kept`: its F1 against its old tags on general text.
             fine_tune: Train the language model too. Each epoch takes longer, but no vectors are
                 kept, so memory does not grow with the data.
             word_vectors: A file of GloVe, word2vec or fastText vectors, or a list of such files,
                 to use beside the language model's.
-            epochs: How many times to go through the data.
+            epochs: How many times to go through the data: by default 10, or up to 40 for little.
             patience: Stop after so many epochs without a better score on `dev`.
-            batch_size: The sentences in each step.
+            batch_size: The sentences in each step, by default from 4 to 32.
             learning_rate: Adam's first rate, which falls to zero along a cosine unless a callback
-                sets it. By default 0.002, or 0.0005 with `start_from`.
-            hidden_size: The BiLSTM's units in each direction, by default 256.
-            projection_size: The width that vectors are reduced to before it, by default 256.
+                sets it. By default 0.004, or 0.002 with `start_from`. Wide matrices are moved by
+                Muon, at five times this rate.
+            hidden_size: The BiLSTM's units in each direction: by default 128, or 192 for much data.
+            projection_size: The width that vectors are reduced to before it, likewise.
             dropout: The share of components that is dropped, for a whole sentence at a time.
             word_dropout: The share of tokens whose vector is dropped.
+            augment: Whether small data gets copies in which spans are swapped for others.
             seed: The same seed gives the same tagger on the same machine.
-            tokenizer: How raw text is split, here and in `tag`: `"segtok"`, `"nltk"`, `"graph"` or
-                `"characters"`. By default that of `start_from`, or else segtok, or characters if
-                every training token is one character.
+            tokenizer: How raw text is split, here and in `tag`, as in `tokenize`. By default that
+                of `start_from` or `"graph"`, or a finer one if the annotations need it.
             split: Where an annotated text's sentences must end, as in `tag`.
             encoding: The files' encoding. By default it is detected.
             token_column: The column with the tokens, by its number from 0 or by its name.
             tag_column: The column with the tags, likewise.
             tag_names: For data whose tags are numbers: the name of 0, that of 1, and so on.
+            offsets: What the spans' offsets count, as in `evaluate`.
+            skip_unannotated: Leave out the texts that have no span.
             scheme: How the tags mark spans, as in `span_f1`. By default their spelling decides.
             callbacks: Keras callbacks. Their logs hold `loss` and `dev_f1`, and their model is a
                 copy of the head. They can set the learning rate and stop the run.
-            save_to: A file that always holds the best epoch so far.
+            save_to: A file for the result. Until then it holds the best epoch so far or, if the
+                file exists already, one beside it does, with `.unfinished` in its name.
             compute_type: The frozen language model's number type, and that of the result.
             threads: How many threads to use. By default, one per core.
             verbose: Whether to print each epoch's figures on standard error.
@@ -228,30 +235,58 @@ class Tagger:
 
         Raises:
             InputFileError: The data cannot be read. The message names the file and the record.
+            ValueError: `save_to` is also an input.
             TrainingError: The data is too small or does not fit `start_from`, or the loss is NaN.
         """
-        from bubs.tagging.training.run import Training
+        from bubs.tagging.training.run import RunSettings, Training
 
+        if isinstance(train, Iterator):
+            train = list(train)  # So that the guard sees the paths that it may hold.
+        if save_to is not None:
+            models = model_paths(start_from if model is None else model)
+            save_to = check_archive_output(save_to, "tagger", train, dev, word_vectors, models)
+        choices = Choices(
+            hidden_size=hidden_size,
+            projection_size=projection_size,
+            epochs=epochs,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            dropout=dropout,
+            word_dropout=word_dropout,
+            augment=augment,
+        )
+        settings = RunSettings(
+            fine_tune=fine_tune,
+            keep_types=keep_types,
+            patience=patience,
+            seed=seed,
+            scheme=scheme,
+            callbacks=list(callbacks) if isinstance(callbacks, Iterable) else [callbacks],
+            save_to=save_to,
+            compute_type=compute_type,
+            threads=available_cores() if threads is None else threads,
+            verbose=verbose,
+        )
+        reading = Settings(
+            encoding=encoding,
+            token_column=token_column,
+            tag_column=tag_column,
+            tag_names=tag_names,
+            offsets=offsets,
+            skip_unannotated=skip_unannotated,
+        )
         start = start_from.model if isinstance(start_from, Tagger) else start_from
         if start is not None and not isinstance(start, TaggerModel):
             start = load_tagger(start)
-        sizes = {"hidden_size": hidden_size, "projection_size": projection_size}
-        steps = {"epochs": epochs, "patience": patience, "batch_size": batch_size, "seed": seed}
-        rates = {"learning_rate": learning_rate, "dropout": dropout, "word_dropout": word_dropout}
-        recipe = recipe_for(
-            {**sizes, **steps, **rates, "fine_tune": fine_tune}, is_continued=bool(start)
+        data = read_training_data(
+            train,
+            dev,
+            reading,
+            tokenizer=tokenizer,
+            start_tokenizer=start.tokenizer if start else None,
+            split=split,
         )
-        require_at_least(1, threads=1 if threads is None else threads)
-        tokenizer = start.tokenizer if start and tokenizer is None else tokenizer
-        reader = TaggedReader(
-            tokenizer or "segtok", split, encoding, token_column, tag_column, tag_names
-        )
-        given = reader.read(train, "training")
-        data = hold_out(given, seed) if dev is None else (given, reader.read(dev, "development"))
-        origin = Origin.of(start, model, word_vectors, tokenizer or tokenizer_for(given[0]))
-        callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
-        options = scheme, callbacks, save_to, compute_type, threads or available_cores(), verbose
-        trained = Training(origin, recipe, *options).run(*data)
+        trained = Training(Origin.of(start, model, word_vectors), data, choices, settings).run()
         return cls(trained, compute_type=compute_type, threads=threads)
 
     @property

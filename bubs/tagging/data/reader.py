@@ -1,15 +1,12 @@
 """Tagged data from any of the forms that users have it in, to score or to learn from."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from bubs.errors import InputFileError, TrainingError, require_one_of, warn
+from bubs.errors import InputFileError, require_one_of, warn
 from bubs.files import PathLike, user_path
 from bubs.tagging.data.corpus import AnnotatedText
 from bubs.tagging.data.corpus import Corpus as Corpus
@@ -21,14 +18,11 @@ from bubs.tagging.data.sentences import TaggedSentence, are_tags_of_tokens, tagg
 from bubs.tagging.data.settings import Settings as Settings
 from bubs.tagging.data.spacy_docs import docs_in
 from bubs.tagging.data.tokenizer_choice import choose_tokenizer
-from bubs.tags.schemes import PLAIN, TagScheme
-from bubs.tags.sequences import TagLists, scheme_of, well_formed
+from bubs.tags.sequences import TagLists
 from bubs.text.tokenizers import DEFAULT_SPLIT, SPLITS, TOKENIZERS
 
 Tagged: TypeAlias = PathLike | Iterable[Any] | tuple[Sequence[Sequence[str]], TagLists] | Corpus
 _Key: TypeAlias = tuple[tuple[str, ...], tuple[str, ...]]  # A sentence's tokens and tags.
-
-HELD_OUT_SHARE = 0.1
 
 _DEFAULTS = Settings()
 _MANY_WITHOUT_SPANS = 0.25
@@ -168,77 +162,3 @@ def _all_sentences(corpus: Corpus, of_texts: Sequence[TaggedSentence], role: str
     if not any(sentences):
         raise InputFileError(f"The {role} data has no sentence that can be used.")
     return sentences, corpus.tags + [sentence.tags for sentence in of_texts]
-
-
-@dataclass(frozen=True)
-class TaggedReader:
-    """Reads tagged data as sentences, with a tokenizer that is already chosen."""
-
-    tokenizer: str = "graph"
-    split: str = DEFAULT_SPLIT
-    encoding: str | None = None
-    token_column: int | str | None = None
-    tag_column: int | str | None = None
-    tag_names: Sequence[str] | None = None
-
-    def read(self, data: Tagged, role: str) -> Sentences:
-        """Return the sentences and their tags."""
-        names = "encoding", "token_column", "tag_column", "tag_names"
-        corpus = read_tagged(data, role, Settings(**{name: getattr(self, name) for name in names}))
-        return read_training_data(corpus, tokenizer=self.tokenizer, split=self.split).train
-
-
-def tokenizer_for(sentences: list[list[str]]) -> str:
-    """Return the tokenizer for a tagger that learns from these, where none is named."""
-    return "characters" if all(len(token) == 1 for token in chain(*sentences)) else "segtok"
-
-
-def hold_out(data: Sentences, seed: int) -> tuple[Sentences, Sentences]:
-    """Set a tenth of the distinct sentences aside, but never a tag's last example."""
-    groups: dict[tuple[str, ...], list[int]] = {}
-    for row, tokens in enumerate(data[0]):
-        groups.setdefault(tuple(tokens), []).append(row)
-    groups.pop((), None)
-    rows_of = list(groups.values())
-    tags_of = [{tag for row in rows for tag in data[1][row]} for rows in rows_of]
-    left = Counter(tag for tags in tags_of for tag in tags)
-    held: list[list[int]] = []
-    for group in np.random.default_rng(seed).permutation(len(rows_of)):
-        if len(held) < HELD_OUT_SHARE * len(rows_of) and all(left[t] > 1 for t in tags_of[group]):
-            left.subtract(tags_of[group])
-            held.append(rows_of[group])
-    if not held:
-        raise TrainingError(
-            "No sentence can be held out to choose the best epoch, as each has a tag that no other "
-            "has. Add sentences, or pass `dev=`, which may be the same data."
-        )
-    aside = {row for rows in held for row in rows}
-
-    def part(is_aside: bool) -> Sentences:
-        rows = [row for row in range(len(data[0])) if (row in aside) == is_aside]
-        return [data[0][row] for row in rows], [data[1][row] for row in rows]
-
-    return part(False), part(True)
-
-
-def in_scheme_of(
-    tags: TagLists, known: Sequence[str], scheme: str | None, known_scheme: str | None
-) -> list[list[str]]:
-    """Write new data's tags as a tagger with these tags would."""
-    theirs, ours = scheme_of(tags, scheme or known_scheme), TagScheme.of(known, known_scheme)
-    found = {tag for row in tags for tag in row}
-    if (theirs.name == PLAIN) == (ours.name == PLAIN) or found <= set(known):
-        return (
-            [list(row) for row in tags]
-            if ours.name == PLAIN or known_scheme
-            else well_formed(tags, known, scheme)
-        )
-    if ours.name == PLAIN:
-        # Corrected output of `bubs tag` has a span for each token that got a tag.
-        bare = {tag: theirs.split(tag)[1] or "O" for tag in found}
-        if set(bare.values()) & set(known) - {"O"}:
-            return [[bare[tag] for tag in row] for row in tags]
-    raise TrainingError(
-        f"The tagger to start from has {ours.name} tags, but the data has {theirs.name} ones, such "
-        f"as {min(found - set(known))!r}. For another task, train a new head with `model=`."
-    )

@@ -9,7 +9,8 @@ from bubs.layers._convert.heads import apply_head
 from bubs.models.tagger import Head
 from bubs.tagging.training.recipe import TaggerRecipe
 
-_SET_THE_RATE = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
+# These replace the schedule from the first step on, even while they leave the rate as it is.
+_SCHEDULERS = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
 
 
 class KerasCallbacks(keras.callbacks.CallbackList):
@@ -18,21 +19,33 @@ class KerasCallbacks(keras.callbacks.CallbackList):
     def __init__(
         self, callbacks: Sequence[Any], head: Head, width: int, recipe: TaggerRecipe, steps: int
     ) -> None:
-        self._width, self._sets_rate = width, any(isinstance(c, _SET_THE_RATE) for c in callbacks)
+        self._width = width
+        self._callbacks_set_rate = any(isinstance(item, _SCHEDULERS) for item in callbacks)
         model = self._as_model(head)
         model.compile(keras.optimizers.Adam(float(recipe.learning_rate)))
         model.stop_training = False
         super().__init__(list(callbacks), model=model, verbose=0, epochs=recipe.epochs, steps=steps)
+        self._last_rate = self._optimizer_rate()
+
+    @property
+    def wants_to_stop(self) -> bool:
+        return bool(self.model.stop_training)
 
     def rate(self, scheduled: float) -> float:
-        """Return the rate to use, which is the scheduled one unless a callback sets it."""
-        if not self._sets_rate:
-            self.model.optimizer.learning_rate = scheduled
-        return float(self.model.optimizer.learning_rate.numpy()) if self._sets_rate else scheduled
+        """Return the rate to use: the scheduled one, until a callback has set another."""
+        self._callbacks_set_rate |= self._optimizer_rate() != self._last_rate
+        if self._callbacks_set_rate:
+            return self._optimizer_rate()
+        self.model.optimizer.learning_rate = scheduled
+        self._last_rate = self._optimizer_rate()
+        return scheduled
 
     def show(self, head: Head) -> None:
         """Give the callbacks' model these weights."""
         self.model.set_weights(self._as_model(head).get_weights())
+
+    def _optimizer_rate(self) -> float:
+        return float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate))
 
     def _as_model(self, head: Head) -> Any:
         inputs = keras.Input((None, self._width))

@@ -12,33 +12,29 @@ from bubs.models.word_sources import WordSource, load_tables
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Origin:
-    """A tagger that may have no head yet."""
+    """The embeddings to train on and, if training goes on from a tagger, its head for them."""
 
     model_name: str
     embeddings: tuple[Embedding, ...]
-    head: Head | None
-    tokenizer: str
-    scheme: str | None = None
+    head: Head | None = None
+    tagger: TaggerModel | None = None
 
     @classmethod
     def of(
-        cls,
-        start: TaggerModel | None,
-        model: ModelSource | None,
-        word_vectors: WordSource,
-        tokenizer: str,
+        cls, start: TaggerModel | None, model: ModelSource | None, word_vectors: WordSource
     ) -> "Origin":
         if start and model is not None:
             raise ValueError(
                 "The tagger of `start_from=` has its own language model. Leave `model=` out."
             )
-        words = load_tables(word_vectors)
+        tables = load_tables(word_vectors)
         if start:
             head = start.head
-            if words:  # The head ignores the new columns until it has learned from them.
-                known = np.arange(sum(each.dim for each in start.embeddings))
-                head = head.for_other_columns(np.append(known, [-1] * sum(w.dim for w in words)))
-            return cls(start.model_name, (*start.embeddings, *words), head, tokenizer, start.scheme)
+            if tables:  # The head ignores the new columns until it has learned from them.
+                old_columns = np.arange(sum(embedding.dim for embedding in start.embeddings))
+                new_columns = np.full(sum(table.dim for table in tables), -1)
+                head = head.for_other_columns(np.append(old_columns, new_columns))
+            return cls(start.model_name, (*start.embeddings, *tables), head, start)
         loaded = load_language_model(model)
         for source in model if isinstance(model, list | tuple) else [model]:
             if names_a_tagger(source):
@@ -46,7 +42,8 @@ class Origin:
                     f"{source} is a tagger, but `model=` takes only its language model, and a new "
                     "head is trained from nothing. To train it further, pass it as `start_from=`."
                 )
-        return cls(loaded.name, (*loaded.parts, *words), None, tokenizer)
+        return cls(loaded.name, (*loaded.parts, *tables))
 
-    def with_head(self, head: Head) -> TaggerModel:
-        return TaggerModel(self.model_name, self.embeddings, head, self.tokenizer, self.scheme)
+    @property
+    def width(self) -> int:
+        return sum(embedding.dim for embedding in self.embeddings)

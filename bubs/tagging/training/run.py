@@ -1,189 +1,311 @@
-"""A tagger's training run: its epochs, their scores, and the best of them."""
+"""A run on tagged data: its epochs, their scores, and the tagger that is kept."""
 
 import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from bubs.arrays import Integers
-from bubs.chunks import split_rows
-from bubs.engine.head import HeadRunner
-from bubs.errors import TrainingError, warn
-from bubs.files import PathLike
-from bubs.models.tagger import Head, TaggerModel, write_tagger
-from bubs.tagging.data.reader import Sentences, in_scheme_of
-from bubs.tagging.features import Features
-from bubs.tagging.reports.evaluation import Evaluation, warn_of_unseen
-from bubs.tagging.training.heads import with_new_tags
-from bubs.tagging.training.learner import Learner
+from bubs.errors import needs_full_install, require_at_least, warn
+from bubs.models.tagger import Head, TaggerModel
+from bubs.tagging.data.reader import Sentences, TrainingData
+from bubs.tagging.names import name_types_in
+from bubs.tagging.training.examples import Example
+from bubs.tagging.training.held_out import hold_out
+from bubs.tagging.training.loop import Step, train
 from bubs.tagging.training.origin import Origin
-from bubs.tagging.training.recipe import TaggerRecipe
-from bubs.tagging.training.vectors import FrozenVectors, TunedVectors
-from bubs.tags.sequences import well_formed
+from bubs.tagging.training.recipe import Choices
+from bubs.tagging.training.saving import TaggerOutput
+from bubs.tagging.training.tag_objective import HeadSettings, TagObjective
+from bubs.tagging.training.task import Task
+from bubs.tagging.training.vectors import FrozenVectors, TokenVectors, TunedVectors
+from bubs.tags.schemes import TagScheme
 
 _NOTABLE_LOSS = 0.03
 # A head that is still random would spoil the language model, whose rate so rises from zero.
 _WARM_UP_SHARE = 0.1
+# Fewer held-out sentences say more about chance than about an epoch, and are worth learning from.
+_FEWEST_TO_CHOOSE_ON = 100
+# They are then learned in a last phase, with these shares of the epochs and of the first rate.
+_LAST_PHASE_EPOCHS, _LAST_PHASE_RATE = 0.2, 0.3
+_HELD_OUT_REPEATS = 3
+_FEWEST_GENERAL_SENTENCES = 8  # In each batch, where a tagger keeps old types.
 
 
-@dataclass
-class Training:
-    """One run, whose settings are those of `Tagger.train`."""
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The arguments of `Tagger.train` that have these names."""
 
-    origin: Origin
-    recipe: TaggerRecipe
-    scheme: str | None
-    callbacks: Sequence[Any]
-    save_to: PathLike | None
-    compute_type: str
     threads: int
-    verbose: bool
+    fine_tune: bool = False
+    keep_types: bool = True
+    patience: int | None = None
+    seed: int = 0
+    scheme: str | None = None
+    callbacks: Sequence[Any] = ()
+    save_to: Path | None = None
+    compute_type: str = "float32"
+    verbose: bool = True
 
-    def run(self, train: Sentences, dev: Sentences) -> TaggerModel:
-        """Return the tagger of the epoch with the best development score, with the history."""
-        sentences, tags, names = self._prepared(train, dev)
-        if self.recipe.fine_tune:
-            self._vectors: Any = TunedVectors(self.origin, self.threads, (sentences, dev[0]))
-        else:
-            self._say(f"Embedding {sum(map(len, sentences + dev[0])):,} tokens")
-            stack = self.origin.model_name, self.origin.embeddings
-            features = Features(*stack, self.compute_type, self.threads)
-            self._vectors = FrozenVectors(self.origin, features, (sentences, dev[0]))
-        first, before = self.origin.head, 0.0
-        if first:
-            self._say(f"before training: development F1 {100 * (before := self._score(first)):.2f}")
-        if first and (new := sorted(set(names) - set(first.tags))):
-            first = with_new_tags(first, chain(*tags), chain(*self._guesses(first, 0)))
-            self._say(f"New tags: {', '.join(new)}")
-        learner = Learner(
-            first or names, self._vectors, self.recipe, self.threads, self.origin.scheme
+    def __post_init__(self) -> None:
+        require_at_least(0, seed=self.seed)
+        require_at_least(1, threads=self.threads)
+        require_at_least(1, patience=1 if self.patience is None else self.patience)
+
+
+class Training:
+    """One run. `run` returns the tagger.
+
+    Attributes:
+        dev: The development sentences, which were given or held out.
+        scored_tagger: After the run, the best or last tagger that has not learned from `dev`.
+    """
+
+    def __init__(
+        self, origin: Origin, data: TrainingData, choices: Choices, settings: RunSettings
+    ) -> None:
+        if origin.tagger:
+            choices.refuse_sizes()
+        self._origin, self._tokenizer, self._settings = origin, data.tokenizer, settings
+        for note in data.notes:
+            self._say(note)
+        train, self.dev = (
+            (data.train, data.dev) if data.dev else hold_out(data.train, settings.seed)
         )
-        codes = {tag: code for code, tag in enumerate(first.tags if first else names)}
-        best = self._train(learner, [np.array([codes[tag] for tag in row]) for row in tags])
-        after = max(each["dev_f1"] for each in best.history)
-        if after < before - _NOTABLE_LOSS:
-            warn(
-                f"The best epoch's development F1 is {100 * after:.2f}, and the tagger began with "
-                f"{100 * before:.2f}. Keep that one, or lower `learning_rate=`."
-            )
-        return best
-
-    def _prepared(
-        self, train: Sentences, dev: Sentences
-    ) -> tuple[list[list[str]], list[list[str]], list[str]]:
-        """Return the sentences that have tokens, shuffled, their tags as learned, and all tags."""
-        order = np.random.default_rng(self.recipe.seed).permutation(len(train[0]))
-        sentences, given = ([side[row] for row in order if side[row]] for side in train)
-        self._dev_tags, self._dev_scheme = dev[1], self.scheme
-        known: tuple[str, ...] = ()
-        if self.origin.head:
-            known = self.origin.head.tags
-            tags, self._dev_tags = (
-                in_scheme_of(each, known, self.scheme, self.origin.scheme)
-                for each in (given, dev[1])
-            )
-            self._dev_scheme = self.origin.scheme
+        needs_scores = bool(data.dev or settings.patience or settings.callbacks)
+        self._chooses_epoch = needs_scores or len(self.dev[0]) >= _FEWEST_TO_CHOOSE_ON
+        self._token_vectors: TokenVectors
+        if settings.fine_tune:
+            self._token_vectors = TunedVectors(origin.embeddings, settings.threads)
         else:
-            tags = well_formed(given, name=self.scheme)
-            if tags == given:  # Otherwise they are now spelt so that no guess is needed.
-                self.origin = replace(self.origin, scheme=self.scheme)
-        names = sorted({*known, *chain(*tags)})
-        warn_of_unseen(self._dev_tags, names, "development")
-        return sentences, tags, names
-
-    def _train(self, learner: Learner, tags: list[Integers]) -> TaggerModel:
-        recipe, rng = self.recipe, np.random.default_rng([self.recipe.seed, 2])
-        steps = math.ceil(len(tags) / recipe.batch_size)
-        watchers = self._watchers(learner, steps)
-        watchers.on_train_begin()
-        history: list[dict[str, float]] = []
-        for epoch in range(recipe.epochs):
-            watchers.on_epoch_begin(epoch)
-            losses, batches = [], np.array_split(rng.permutation(len(tags)), steps)
-            for step, rows in enumerate(
-                tqdm(batches, leave=False, delay=10, disable=not self.verbose or None)
-            ):
-                watchers.on_train_batch_begin(step)
-                progress = (epoch * steps + step) / (recipe.epochs * steps)
-                rate = watchers.rate(recipe.learning_rate * (1 + math.cos(math.pi * progress)) / 2)
-                share = recipe.fine_tune_share * min(1, progress / _WARM_UP_SHARE)
-                with np.errstate(all="ignore"):
-                    losses.append(
-                        learner.step(rows.tolist(), [tags[row] for row in rows], rate, share)
-                    )
-                if not math.isfinite(losses[-1]):
-                    raise TrainingError(
-                        f"The loss is not finite in epoch {epoch + 1}. Lower the learning rate."
-                    )
-                watchers.on_train_batch_end(step, {"loss": losses[-1]})
-                if watchers.model.stop_training:
-                    break
-            head = learner.head()
-            logs = {"loss": float(np.mean(losses)), "dev_f1": self._score(head)}
-            history.append({"epoch": epoch + 1, **logs})
-            leader = max(history, key=lambda each: each["dev_f1"])
-            if logs["dev_f1"] == leader["dev_f1"]:
-                best = self._vectors.origin().with_head(head)
-                self._saved(best, history)
-            self._say(
-                f"epoch {epoch + 1}/{recipe.epochs}: loss {logs['loss']:.4f}, "
-                f"development F1 {100 * logs['dev_f1']:.2f}"
+            self._token_vectors = FrozenVectors(
+                origin.embeddings, settings.compute_type, settings.threads
             )
-            watchers.show(head)
-            watchers.on_epoch_end(epoch, logs)
-            # A new head can take some epochs to find its first span.
-            if (
-                recipe.patience
-                and leader["dev_f1"]
-                and epoch + 1 - leader["epoch"] >= recipe.patience
-            ):
-                self._say(f"Stopping, as no epoch was better than epoch {leader['epoch']}.")
-                break
-            if watchers.model.stop_training:
-                break
-        watchers.on_train_end(logs)
-        return self._saved(best, history)
+        self._task = task = Task(
+            origin,
+            train,
+            self.dev,
+            self._token_vectors,
+            tokenizer=data.tokenizer,
+            scheme=settings.scheme,
+            keep_types=settings.keep_types,
+            threads=settings.threads,
+        )
+        self._recipe = choices.recipe(
+            len(task.train[0]),
+            sum(map(len, task.train[0])),
+            has_spans=task.has_spans,
+            is_continued=bool(origin.tagger),
+        )
+        self._name_types = self._types_of_names(data.train)
+        self._rng = np.random.default_rng([settings.seed, 2])
+        self._history: list[dict[str, float]] = []
+        self._output = TaggerOutput(settings.save_to) if settings.save_to else None
 
-    def _watchers(self, learner: Learner, steps: int) -> Any:
-        if not self.callbacks:
-            return _NoCallbacks()
-        from bubs.tagging.training.keras_callbacks import KerasCallbacks
+    @property
+    def has_learned_dev(self) -> bool:
+        """Whether the held-out sentences are so few that the run ends by learning from them."""
+        return not self._chooses_epoch
 
-        width = sum(each.dim for each in self.origin.embeddings)
-        return KerasCallbacks(self.callbacks, learner.head(), width, self.recipe, steps)
-
-    def _guesses(self, head: Head, part: int) -> Iterator[Integers]:
-        runner = HeadRunner(head, self.threads)
-        for vectors, lengths in self._vectors.lots(part):
-            yield from split_rows(runner.predict(vectors, lengths)[0], lengths)
-
-    def _score(self, head: Head) -> float:
-        guesses = [[head.tags[code] for code in row] for row in self._guesses(head, 1)]
-        return Evaluation.of(self._dev_tags, guesses, head.tags, scheme=self._dev_scheme).f1
-
-    def _saved(self, tagger: TaggerModel, history: list[dict[str, float]]) -> TaggerModel:
-        tagger = replace(tagger, history=tuple(history))
-        if self.save_to is not None:
-            write_tagger(tagger, self.save_to)
+    def run(self) -> TaggerModel:
+        """Train, and return the tagger with its history."""
+        try:
+            tagger = replace(self._train(), history=tuple(self._history))
+        except BaseException:
+            if self._output and self._output.unfinished:
+                print(f"{self._output.unfinished} holds the best epoch so far.", file=sys.stderr)
+            raise
+        if self._output:
+            self._output.save_finished(tagger)
         return tagger
 
+    def _train(self) -> TaggerModel:
+        task, recipe, settings = self._task, self._recipe, self._settings
+        self._describe()
+        versions = task.versions(task.train, recipe.swapped_copies, settings.seed)
+        late_versions = []
+        if not self._chooses_epoch:
+            held_out = self._learnable(task.respelled(self.dev))
+            late_versions = task.versions(held_out, recipe.swapped_copies, settings.seed)
+        originals = [sentence_versions[0] for sentence_versions in versions]
+        head, standardization = task.first_head(
+            originals, self._origin.width, recipe, settings.seed
+        )
+        head_settings = HeadSettings(
+            dropout=recipe.dropout, word_dropout=recipe.word_dropout, seed=settings.seed
+        )
+        self._objective = TagObjective(
+            head, standardization, task.scheme, head_settings, settings.threads
+        )
+        old_tags = task.old_tags_on_general_text() if task.retention else None
+        first_score = task.score(self._objective.head()) if self._origin.tagger else 0.0
+        if self._origin.tagger:
+            self._say(f"before training: development F1 {100 * first_score:.2f}")
+
+        tagger = self.scored_tagger = self._epochs(versions)
+        best_score = max(epoch["dev_f1"] for epoch in self._history)
+        if best_score < first_score - _NOTABLE_LOSS:
+            warn(
+                f"The best epoch's development F1 is {100 * best_score:.2f}, and the tagger began "
+                f"with {100 * first_score:.2f}. Keep that one, or lower `learning_rate=`."
+            )
+        if late_versions:
+            self._say(f"Learning from the {len(late_versions)} held-out sentences too.")
+            self._last_phase(versions + _HELD_OUT_REPEATS * late_versions)
+            tagger = self._tagger(self._objective.head())
+        if old_tags and (kept := task.share_kept(tagger, old_tags)) is not None:
+            self._history[-1]["kept"] = kept
+            self._say(f"Of its old behaviour on those types it kept {100 * kept:.1f} (F1).")
+        return tagger
+
+    def _epochs(self, versions: list[list[Example]]) -> TaggerModel:
+        """Go through the epochs, and return the best or the last one's tagger."""
+        recipe, history = self._recipe, self._history
+        steps_per_epoch = math.ceil(len(versions) / recipe.batch_size)
+        callbacks = self._callbacks(steps_per_epoch)
+        callbacks.on_train_begin()
+        for epoch in range(recipe.epochs):
+            callbacks.on_epoch_begin(epoch)
+            loss = self._epoch(versions, epoch, steps_per_epoch, callbacks)
+            head = self._objective.head()
+            logs = {"loss": loss, "dev_f1": self._task.score(head)}
+            history.append({"epoch": epoch + 1, **logs})
+            leader = max(history, key=lambda figures: figures["dev_f1"])
+            if logs["dev_f1"] == leader["dev_f1"] or not self._chooses_epoch:
+                tagger = self._tagger(head)
+            if logs["dev_f1"] == leader["dev_f1"] and self._output:
+                self._output.save_unfinished(tagger)
+            self._say(
+                f"epoch {epoch + 1}/{recipe.epochs}: loss {loss:.4f}, "
+                f"development F1 {100 * logs['dev_f1']:.2f}"
+            )
+            callbacks.show(head)
+            callbacks.on_epoch_end(epoch, logs)
+            if callbacks.wants_to_stop or self._is_out_of_patience(leader):
+                break
+        callbacks.on_train_end(logs)
+        return tagger
+
+    def _epoch(
+        self, versions: list[list[Example]], epoch: int, count: int, callbacks: Any
+    ) -> float:
+        recipe = self._recipe
+        losses: list[float] = []
+
+        def steps() -> Iterator[Step]:
+            for number, batch in enumerate(self._batches(versions, epoch)):
+                callbacks.on_train_batch_begin(number)
+                progress = (epoch * count + number) / (recipe.epochs * count)
+                rate = callbacks.rate(recipe.learning_rate * _cosine(progress))
+                warm_up = min(1, progress / _WARM_UP_SHARE)
+                yield Step(batch, rate, rate * recipe.lm_rate_factor * warm_up)
+
+        running = train(self._token_vectors, [self._objective], steps())
+        is_hidden = None if self._settings.verbose else True  # With None, a terminal shows it.
+        for loss in tqdm(running, total=count, leave=False, delay=10, disable=is_hidden):
+            callbacks.on_train_batch_end(len(losses), {"loss": loss})
+            losses.append(loss)
+            if callbacks.wants_to_stop:
+                break
+        return float(np.mean(losses))
+
+    def _last_phase(self, versions: list[list[Example]]) -> None:
+        recipe = self._recipe
+        epochs = range(math.ceil(_LAST_PHASE_EPOCHS * recipe.epochs))
+        batches = [batch for epoch in epochs for batch in self._batches(versions, epoch)]
+        first_rate = _LAST_PHASE_RATE * recipe.learning_rate
+        rates = (first_rate * _cosine(number / len(batches)) for number in range(len(batches)))
+        steps = (
+            Step(batch, rate, rate * recipe.lm_rate_factor)
+            for batch, rate in zip(batches, rates, strict=True)
+        )
+        for _ in train(self._token_vectors, [self._objective], steps):
+            pass
+
+    def _batches(self, versions: list[list[Example]], epoch: int) -> Iterator[list[Example]]:
+        """Yield one version of each sentence, with general text if old types are to be kept."""
+        count = math.ceil(len(versions) / self._recipe.batch_size)
+        for rows in np.array_split(self._rng.permutation(len(versions)), count):
+            batch = [versions[row][(epoch + row) % len(versions[row])] for row in rows]
+            if retention := self._task.retention:
+                size = max(len(batch), _FEWEST_GENERAL_SENTENCES)
+                drawn = self._rng.integers(len(retention.general), size=size)
+                batch += [retention.general[row] for row in drawn]
+            yield batch
+
+    def _is_out_of_patience(self, leader: dict[str, float]) -> bool:
+        patience = self._settings.patience
+        # A new head can take some epochs to find its first span.
+        if not (patience and leader["dev_f1"]) or len(self._history) - leader["epoch"] < patience:
+            return False
+        self._say(f"Stopping, as no epoch was better than epoch {leader['epoch']}.")
+        return True
+
+    def _learnable(self, data: Sentences) -> Sentences:
+        """Leave out a sentence that needs a tag which no training sentence has."""
+        rows = [row for row, tags in enumerate(data[1]) if set(tags) <= set(self._task.tags)]
+        return [data[0][row] for row in rows], [data[1][row] for row in rows]
+
+    def _types_of_names(self, data: Sentences) -> tuple[str, ...]:
+        """The data decides for its types, and the first tagger for those that it keeps."""
+        task, start = self._task, self._origin.tagger
+        kept = {task.tag_scheme.split(tag)[1] for tag in task.kept_tags}
+        old = kept.intersection(start.name_types if start else ())
+        return tuple(sorted({*old, *name_types_in(*task.respelled(data), task.scheme)}))
+
+    def _tagger(self, head: Head) -> TaggerModel:
+        name = self._origin.model_name
+        return TaggerModel(
+            f"{name} (fine-tuned)" if self._settings.fine_tune else name,
+            self._token_vectors.embeddings(),
+            head,
+            self._tokenizer,
+            self._task.scheme,
+            tuple(self._history),
+            self._name_types,
+        )
+
+    def _callbacks(self, steps: int) -> Any:
+        if not self._settings.callbacks:
+            return _NoCallbacks()
+        with needs_full_install():
+            from bubs.tagging.training.keras_callbacks import KerasCallbacks
+
+        head, width = self._objective.head(), self._origin.width
+        return KerasCallbacks(self._settings.callbacks, head, width, self._recipe, steps)
+
+    def _describe(self) -> None:
+        task, recipe = self._task, self._recipe
+        chosen = [f"{recipe.epochs} epochs", f"batches of {recipe.batch_size}"]
+        if not self._origin.tagger:
+            chosen.append(f"{recipe.hidden_size} units")
+        if recipe.swapped_copies:
+            chosen.append(f"{recipe.swapped_copies} copies with swapped spans")
+        self._say(f"Training on {len(task.train[0]):,} sentences: {', '.join(chosen)}.")
+        old_tags = self._origin.head.tags if self._origin.head else task.tags
+        if new_tags := [tag for tag in task.tags if tag not in old_tags]:
+            self._say(f"New tags: {repr(new_tags)[1:-1]}")
+        for verb, tags in (("Keeping", task.kept_tags), ("Dropping", task.dropped_tags)):
+            if kinds := sorted({kind for _, kind in map(TagScheme.of(old_tags).split, tags)}):
+                self._say(f"{verb} the types that the data never uses: {repr(kinds)[1:-1]}")
+
     def _say(self, message: str) -> None:
-        if self.verbose:
+        if self._settings.verbose:
             print(message, file=sys.stderr)
+
+
+def _cosine(progress: float) -> float:
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 class _NoCallbacks:
     """Stands in for `KerasCallbacks`, so that a run without any does not import Keras."""
 
-    stop_training = False
-
-    def __init__(self) -> None:
-        self.model = self
+    wants_to_stop = False
 
     def rate(self, scheduled: float) -> float:
         return scheduled

@@ -62,19 +62,53 @@ def test_patience_callbacks_history_and_several_files_without_dev(data, tmp_path
     assert tagger.history[0]["loss"] > tagger.history[-1]["loss"]
 
 
-def test_an_interrupted_command_keeps_its_best_epoch(cli, tagger, data, tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_old_file", [False, True])
+def test_an_interrupted_command_keeps_its_best_epoch_and_replaces_nothing(
+    cli, tagger, data, tmp_path, monkeypatch, has_old_file
+):
     def interrupt(_, message):
         if message.startswith("epoch 1/"):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training.Training, "_say", interrupt)
-    tagger.save(tmp_path / "old.npz")
-    train, output = data / "train.conll", tmp_path / "new.npz"
-    options = "--start-from", tmp_path / "old.npz", "--patience", 3, "-o", output
-    assert (
-        "holds the best epoch" in cli("train-tagger", "--train", train, *options, fails=True).stderr
-    )
-    assert bubs.Tagger.load(output).evaluate(train).f1 == 1
+    tagger.save(start := tmp_path / "start.npz")
+    output = best = tmp_path / "new.npz"
+    if has_old_file:
+        output.write_bytes(start.read_bytes())
+        best = tmp_path / "new.unfinished.npz"
+    train = data / "train.conll"
+    with monkeypatch.context() as patch:
+        patch.setattr(training.Training, "_say", interrupt)
+        stopped = cli(
+            "train-tagger", "--train", train, "--start-from", start, "-o", output, fails=True
+        )
+    assert f"{best} holds the best epoch" in stopped.stderr
+    assert bubs.Tagger.load(best).evaluate(train).f1 == 1
+    if has_old_file:
+        assert output.read_bytes() == start.read_bytes()
+        cli("train-tagger", "--train", train, "--start-from", best, "--epochs", 2, "-o", output)
+        assert len(bubs.Tagger.load(output).history) == 2
+        assert set(tmp_path.iterdir()) == {start, output, best}
+
+
+def test_the_tagger_to_start_from_and_the_data_are_never_the_output(tagger, data, tmp_path):
+    tagger.save(path := tmp_path / "a.npz")
+    before, train = path.read_bytes(), data / "train.conll"
+    for output in (path, train):
+        with pytest.raises(ValueError, match="also an input"):
+            bubs.Tagger.train(train, start_from=path, save_to=output)
+    assert path.read_bytes() == before
+
+
+def test_a_callback_of_ones_own_sets_the_rate(tagger, data):
+    class Freeze(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            self.model.optimizer.learning_rate = 0.0
+            kernels.append(self.model.get_weights()[0])
+
+    kernels = []
+    options = {"callbacks": [Freeze()], "epochs": 2, "verbose": False}
+    bubs.Tagger.train(data / "train.conll", start_from=tagger, **options)
+    np.testing.assert_array_equal(*kernels)
 
 
 def test_a_tagger_that_got_worse_is_reported(tagger, data):
@@ -122,7 +156,7 @@ def test_a_tagger_of_characters_tags_raw_text(tagger):
     model = random_pair(units=16, alphabet=Alphabet(("<unk>", *" \n李明住在北京。")))
     chinese = bubs.Tagger.train(pair, pair, model, **SETTINGS | {"epochs": 20})
     assert [span.text for span in chinese.tag("李明住在北京。")] == ["李明", "北京"]
-    with pytest.warns(bubs.BubsWarning, match="tokenizer 'segtok' needs spaces"):
+    with pytest.warns(bubs.BubsWarning, match="needs spaces"):
         tagger.tag("Anna wrote 李明住在北京。")
 
 
@@ -176,7 +210,9 @@ def test_memory_holds_the_vectors_once_and_not_at_all_when_fine_tuning():
     vectors = 6000 * 4 * 1024 * 4
     tagger, new = peak_of_training(6000, **options)
     assert (
-        peak_of_training(6000, start_from=tagger, tags=["B-TOY", "O", "O", "O"])[1]
+        peak_of_training(6000, start_from=tagger, keep_types=False, tags=["B-TOY", "O", "O", "O"])[
+            1
+        ]
         < 1.1 * new
         < 1.7 * vectors
     )

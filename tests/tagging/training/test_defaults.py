@@ -1,0 +1,68 @@
+"""The defaults fit the amount of data, and explicit arguments keep their meaning."""
+
+import random
+
+import pytest
+
+import bubs
+from bubs.tagging.training.augmentation import SpanSwapper, add_noise
+from bubs.tags.schemes import TagScheme
+from tests.support import PAIR, random_pair
+
+TINY = {"model": PAIR, "hidden_size": 4, "projection_size": 4}
+
+
+def numbered(count):
+    return [["Anna", "left", str(number)] for number in range(count)], [["B-PER", "O", "O"]] * count
+
+
+@pytest.mark.parametrize(
+    ("count", "chosen"),
+    [
+        (20, "18 sentences: 40 epochs, batches of 4"),
+        (100, "90 sentences: 30 epochs, batches of 8"),
+        (3000, "2,700 sentences: 10 epochs, batches of 32"),
+    ],
+)
+def test_less_data_gets_more_epochs_and_smaller_batches(count, chosen, capsys, monkeypatch):
+    monkeypatch.setattr("bubs.tagging.training.run.Training._epoch", lambda *_: 0.0)
+    tagger = bubs.Tagger.train(numbered(count), **TINY)
+    printed = capsys.readouterr().err
+    assert chosen in printed and f"{len(tagger.history)} epochs" in chosen
+    assert ("held-out sentences too" in printed) == (count < 1000)
+
+
+def test_explicit_arguments_are_followed(capsys):
+    tagger = bubs.Tagger.train(numbered(30), epochs=2, batch_size=7, augment=False, **TINY)
+    assert "27 sentences: 2 epochs, batches of 7, 4 units.\n" in capsys.readouterr().err
+    assert [set(epoch) for epoch in tagger.history] == [{"epoch", "loss", "dev_f1"}] * 2
+
+
+def test_a_few_held_out_sentences_are_learned_in_the_end():
+    words = "ant bee cow dog eel fox gnu hen ibis jay".split()
+    data = [[word] for word in words], [["A"], ["B"]] * 5
+    options = {"model": random_pair(units=32), "hidden_size": 16, "learning_rate": 0.05}
+    options |= {"epochs": 30, "dropout": 0, "word_dropout": 0, "verbose": False}
+    runs = [bubs.Tagger.train(data, seed=seed, **options) for seed in range(2)]
+    assert min(tagger.history[-1]["dev_f1"] for tagger in runs) == 0  # It cannot be guessed.
+    assert [tagger.evaluate(data).f1 for tagger in runs] == [1, 1]
+
+
+def test_swapped_spans_keep_their_types_and_their_surroundings():
+    sentences = [["Tom", "Reed", "saw", "Oslo"], ["Mia", "left", "New", "York"]]
+    tags = [["B-PER", "I-PER", "O", "B-LOC"], ["B-PER", "O", "B-LOC", "I-LOC"]]
+    swapper, rng = SpanSwapper(sentences, tags, TagScheme.of(tags[0] + tags[1])), random.Random(0)
+    copies = [swapper.swap(sentences[0], tags[0], 0.5, rng) for _ in range(200)]
+    assert {(" ".join(tokens), "".join(tag[0] for tag in row)) for tokens, row in copies} == {
+        ("Tom Reed saw Oslo", "BIOB"),
+        ("Mia saw Oslo", "BOB"),
+        ("Tom Reed saw New York", "BIOBI"),
+        ("Mia saw New York", "BOBI"),
+    }
+
+
+def test_noise_keeps_every_token_in_its_place():
+    tokens, rng = ["Anna", "is", "n't", "walking", "to", '"', "Paris", '"', "."], random.Random(0)
+    noisy = [add_noise(tokens, rng) for _ in range(300)]
+    assert all(len(row) in (8, 9) and all(row) and row[6][0] in "Pp" for row in noisy)
+    assert {"paris", "PARIS", "Paris"} < {row[6] for row in noisy}
