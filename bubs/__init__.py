@@ -10,6 +10,8 @@ from bubs.pickles import keep_names_stable
 
 if TYPE_CHECKING:
     from bubs.corpus.reading import read_vectors
+    from bubs.distillation.distiller import distill
+    from bubs.distillation.result import Distillation
     from bubs.engine.embedder import Document, Embedder
     from bubs.layers.classifier import classifier_from_flair
     from bubs.layers.datasets import VectorDataset
@@ -35,6 +37,7 @@ __all__ = [
     "BubsError",
     "BubsWarning",
     "ContextualizedEmbedding",
+    "Distillation",
     "Document",
     "Embedder",
     "Evaluation",
@@ -47,6 +50,7 @@ __all__ = [
     "TokenizedText",
     "VectorDataset",
     "classifier_from_flair",
+    "distill",
     "list_models",
     "load_language_model",
     "load_weights_from_npz",
@@ -65,6 +69,7 @@ __all__ = [
 # Names are imported on first use, so that `import bubs` loads no framework.
 _HOMES = {
     "ContextualizedEmbedding": "layers.embedding",
+    "Distillation": "distillation.result",
     "Document": "engine.embedder",
     "Embedder": "engine.embedder",
     "Evaluation": "tagging.reports.evaluation",
@@ -77,6 +82,7 @@ _HOMES = {
     "TokenizedText": "text.tokens",
     "VectorDataset": "layers.datasets",
     "classifier_from_flair": "layers.classifier",
+    "distill": "distillation.distiller",
     "list_models": "models.presets",
     "load_language_model": "models.loading",
     "load_weights_from_npz": "models.loading",

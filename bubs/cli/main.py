@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from bubs import __version__
+from bubs.cli.distill import distill
 from bubs.cli.embed import embed
 from bubs.cli.evaluate import evaluate
 from bubs.cli.explore import plot, senses
@@ -84,6 +85,7 @@ def _ending_tidily() -> Iterator[None]:
         plot,
         train_lm,
         train_tagger,
+        distill,
         models,
         download,
         convert,

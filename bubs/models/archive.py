@@ -16,7 +16,7 @@ from bubs.models.limits import check_archive
 from bubs.outputs import check_output
 
 HEADER = "header"
-VERSIONS = {"language model": 1, "tagger": 4, "checkpoint": 1, "teacher outputs": 1, "student": 1}
+VERSIONS = {"language model": 1, "tagger": 4, "checkpoint": 1, "teacher outputs": 1}
 
 # Other programs, and people, go by these names.
 _FOREIGN_SUFFIXES = {

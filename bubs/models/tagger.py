@@ -25,6 +25,7 @@ from bubs.models.parts import (
     recurrent_arrays,
 )
 from bubs.models.pooled import PooledMemory, checked_memory
+from bubs.models.presets import BUNDLED_MODELS
 from bubs.models.word_vectors import WordVectors, checked_words
 from bubs.text.tokenizers import DEFAULT_TOKENIZER, tokenizer_of_first_releases
 
@@ -153,7 +154,7 @@ def refuse_pooled(embeddings: Sequence[Embedding], purpose: str) -> None:
 def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = False) -> None:
     """Write one file with all that tagging needs.
 
-    A bundled tagger is stored as float16, and only names its language model, which is bundled too.
+    A bundled tagger is stored as float16, and only names its language model if that is bundled.
     """
     parts = character_models(tagger.embeddings)
     header, arrays = pack_parts(tagger.model_name, parts)
@@ -172,8 +173,10 @@ def write_tagger(tagger: TaggerModel, path: PathLike, *, is_bundled: bool = Fals
     header |= {"scheme": tagger.scheme, "history": tagger.history, "name_types": tagger.name_types}
     arrays |= tagger.head.arrays()
     if is_bundled:
-        header["bundled_model"] = tagger.model_name
-        arrays = {key: each.astype(np.float16) for key, each in arrays.items() if key[:4] != "part"}
+        arrays = {name: array.astype(np.float16) for name, array in arrays.items()}
+        if tagger.model_name in BUNDLED_MODELS:
+            header["bundled_model"] = tagger.model_name
+            arrays = {name: arrays[name] for name in arrays if not name.startswith("part")}
     write_archive(path, "tagger", header, arrays)
 
 
