@@ -1,75 +1,84 @@
-"""Train each system on the same few sentences, and score it.
+"""Train each system on a few hundred sentences of new types and domains, and score it.
 
-Files are CoNLL, and FILE:START:STOP takes a range of a file's sentences. Each system keeps its best
-epoch on DEV. Flair's trainer gets a bundled model, since it is compared without a download.
+CORPORA has the labelled sets in `eval/`. CrossNER's ai and music have 100 training sentences, and
+their first 60 development sentences are used. NCBI's diseases get a sample of 300 and 100. Scores
+are span F1 on the whole test parts, and times are those of the training.
 """
 
 import random
-import tempfile
-from collections.abc import Callable, Iterator
+import re
+import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
+import numpy as np
 
 import bubs
 from benchmarks.batching import in_batches
-from benchmarks.quality.taggers import Tagged, takes_experiment
+from bubs.tagging.data.reader import Sentences
+from bubs.tags.sequences import well_formed
+from weights.corpora import Corpora
 
 Tag: TypeAlias = Callable[[list[list[str]]], list[list[str]]]
 
-BERT, BERT_EPOCHS, BERT_BATCH, BERT_RATE = "google-bert/bert-base-cased", 5, 8, 5e-5
+BERT, BERT_BATCH, BERT_RATE = "google-bert/bert-base-cased", 8, 1e-4
+# Each set's training, development and test files.
+FILES = {
+    "ai": ("ai_train.txt.xz", "ai_dev.txt.xz", "ai_test.txt.xz"),
+    "music": ("music_train.txt.xz", "music_dev.txt.xz", "music_test.txt.xz"),
+    "NCBI": ("train.tsv.xz", "devel.tsv.xz", "test.tsv.xz"),
+}
 
 
-def ours(train: Tagged, dev: Tagged, model: Any, epochs: int, **options: Any) -> Iterator[Tag]:
-    model = None if "start_from" in options else model
-    yield bubs.Tagger.train(train, dev, model, epochs=epochs, verbose=False, **options).tag_tokens
+def parts(corpora: Corpora, name: str, is_tuning: bool) -> tuple[Sentences, Sentences, Sentences]:
+    """Return the training, development and scored sentences. Tuning scores the other dev ones."""
+    train, dev, test = (corpora.labelled(file) for file in FILES[name])
+    train_rows, dev_rows, dev_count = np.arange(len(train[0])), np.arange(len(dev[0])), 60
+    if name == "NCBI":
+        train_rows = np.random.default_rng(0).permutation(train_rows)[:300]
+        dev_rows, dev_count = np.random.default_rng(0).permutation(dev_rows), 100
+
+    def take(data: Sentences, rows: Any) -> Sentences:
+        return [data[0][row] for row in rows], well_formed([data[1][row] for row in rows])
+
+    scored = take(dev, dev_rows[dev_count:]) if is_tuning else test
+    return take(train, train_rows), take(dev, dev_rows[:dev_count]), scored
 
 
-def flair(train: Tagged, dev: Tagged, model: Any, epochs: int) -> Iterator[Tag]:
-    from flair.models import SequenceTagger
-
-    from benchmarks.flair_peer import ADAM, flair_tags, train_tagger
-
-    with tempfile.TemporaryDirectory() as folder:
-        bubs.load_language_model(model).save_flair(folder)
-        best = train_tagger(Path(folder), train, dev, epochs, **ADAM)
-        yield partial(flair_tags, SequenceTagger.load(best), 32)
+def ours(train: Sentences, dev: Sentences | None, seed: int, **options: Any) -> Tag:
+    return bubs.Tagger.train(train, dev, seed=seed, verbose=False, **options).tag_tokens
 
 
-def spacy(train: Tagged, _dev: Tagged, _model: Any, epochs: int) -> Iterator[Tag]:
-    import spacy
-    from spacy.tokens import Doc
-    from spacy.training import Example
+def crfsuite(train: Sentences, _dev: Sentences, _seed: int) -> Tag:
+    """A CRF on the words, shapes and affixes of each token and its four neighbours."""
+    from sklearn_crfsuite import CRF
 
-    spacy.util.fix_random_seed(0)
-    nlp = spacy.blank("en")
-    nlp.add_pipe("ner")
-    examples = [
-        Example(Doc(nlp.vocab, tokens), Doc(nlp.vocab, tokens, ents=tags))
-        for tokens, tags in zip(*train, strict=True)
-    ]
-    optimizer = nlp.initialize(lambda: examples)
+    def features(tokens: list[str]) -> list[dict[str, str]]:
+        rows = []
+        for index, token in enumerate(tokens):
+            row = {f"prefix{size}": token[:size] for size in (2, 3, 4)}
+            row |= {f"suffix{size}": token[-size:] for size in (2, 3, 4)}
+            for other in range(max(index - 2, 0), min(index + 3, len(tokens))):
+                shape = re.sub("[A-Z]+", "X", re.sub("[a-z]+", "x", tokens[other]))
+                row[f"word{other - index}"] = tokens[other].lower()
+                row[f"shape{other - index}"] = re.sub("[0-9]+", "0", shape)
+            rows.append(row)
+        return rows
 
-    def tag(sentences: list[list[str]]) -> list[list[str]]:
-        docs = nlp.pipe(Doc(nlp.vocab, tokens) for tokens in sentences)
-        return [
-            [f"{t.ent_iob_}-{t.ent_type_}" if t.ent_type_ else "O" for t in doc] for doc in docs
-        ]
-
-    for _ in range(epochs):
-        random.shuffle(examples)
-        for batch in spacy.util.minibatch(examples, 8):
-            nlp.update(batch, sgd=optimizer, drop=0.1)
-        yield tag
+    crf = CRF(c1=0.05, c2=0.05, max_iterations=100, all_possible_transitions=True)
+    crf.fit(list(map(features, train[0])), train[1])
+    return lambda sentences: [crf.predict_single(features(tokens)) for tokens in sentences]
 
 
-def bert(train: Tagged, *_: Any) -> Iterator[Tag]:
+def bert(train: Sentences, _dev: Sentences, seed: int) -> Tag:
+    """Its rate falls to zero, so its last epoch is taken."""
     import torch
     import transformers
 
-    transformers.set_seed(0)
+    transformers.set_seed(seed)
     names = bubs.tag_names(train[1])
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(BERT)
     model: Any = transformers.AutoModelForTokenClassification.from_pretrained(
@@ -94,43 +103,56 @@ def bert(train: Tagged, *_: Any) -> Iterator[Tag]:
     pairs = sorted(zip(*train, strict=True), key=lambda pair: len(pair[0]))
     batches = [pairs[start : start + BERT_BATCH] for start in range(0, len(pairs), BERT_BATCH)]
     optimizer = torch.optim.AdamW(model.parameters(), BERT_RATE, fused=True)
-    steps = BERT_EPOCHS * len(batches)
+    epochs = 8 if len(pairs) <= 100 else 4
+    steps = epochs * len(batches)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
-    for _epoch in range(BERT_EPOCHS):
+    for _epoch in range(epochs):
         model.train()
         for batch in random.sample(batches, len(batches)):
-            wanted = torch.tensor([names.index(each) for _, tags in batch for each in tags])
-            found = torch.cat(scores([tokens for tokens, _ in batch]))
+            wanted = torch.tensor([names.index(name) for _, tags in batch for name in tags])
+            logits = torch.cat(scores([tokens for tokens, _ in batch]))
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(found, wanted).backward()
+            torch.nn.functional.cross_entropy(logits, wanted).backward()
             optimizer.step()
             schedule.step()
-    yield tag
-
-
-# Each yields the taggers to choose among. BERT's rate falls to zero, so its last epoch is taken.
-SYSTEMS: dict[str, Callable[..., Iterator[Tag]]] = {
-    "bubs": ours,
-    "bubs-fine-tuned": partial(ours, fine_tune=True),
-    "bubs-from-bubs-ner": partial(ours, start_from="bubs-ner"),
-    "flair": flair,
-    "spacy": spacy,
-    "bert": bert,
-}
+    return tag
 
 
 @click.command(help=__doc__)
-@takes_experiment
-@click.option("--only", multiple=True, type=click.Choice(list(SYSTEMS)))
+@click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--only", multiple=True, help="A system's name.  [default: all]")
+@click.option("--sets", multiple=True, default=list(FILES), type=click.Choice(list(FILES)))
+@click.option("--model", default="bubs-en-small", help="bubs's language model.")
+@click.option("--seeds", default=3, help="The scores and times are means over so many.")
+@click.option("--tuning", is_flag=True, help="Score on the rest of the development parts.")
 def main(
-    train: Tagged, dev: Tagged, test: Tagged, model: Any, epochs: int, only: tuple[str, ...]
+    corpora: Path,
+    only: tuple[str, ...],
+    sets: tuple[str, ...],
+    model: str,
+    seeds: int,
+    tuning: bool,
 ) -> None:
-    for name in only or SYSTEMS:
-        best = score = -1.0
-        for tag in SYSTEMS[name](train, dev, model, epochs):
-            if (found := bubs.span_f1(dev[1], tag(dev[0]))) > best:
-                best, score = found, bubs.span_f1(test[1], tag(test[0]))
-        click.echo(f"{name}: {100 * score:.1f}")
+    systems: dict[str, Callable[[Sentences, Sentences, int], Tag]] = {
+        "bubs": partial(ours, model=model),
+        "bubs-without-dev": lambda train, _, seed: ours(train, None, seed, model=model),
+        "bubs-fine-tuned": partial(ours, model=model, fine_tune=True),
+        "crfsuite": crfsuite,
+        "bert": bert,
+    }
+    data = [parts(Corpora(corpora), name, tuning) for name in sets]
+    click.echo(f"| system | {' | '.join(sets)} | mean |\n|---|{'--:|' * (len(sets) + 1)}")
+    for name in only or systems:
+        scores, seconds = np.zeros((2, len(sets), seeds))
+        for row, (train, dev, test) in enumerate(data):
+            for seed in range(seeds):
+                started = time.perf_counter()
+                tag = systems[name](train, dev, seed)
+                seconds[row, seed] = time.perf_counter() - started
+                scores[row, seed] = 100 * bubs.span_f1(test[1], tag(test[0]))
+        means = zip(scores.mean(1), seconds.mean(1), strict=True)
+        cells = " | ".join(f"{score:.1f} in {spent:.0f} s" for score, spent in means)
+        click.echo(f"| {name} | {cells} | {scores.mean():.1f} |")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ leading "the" and a trailing possessive are taken off its spans.
 
 import random
 from collections.abc import Callable, Container
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,11 +15,15 @@ import click
 import numpy as np
 
 import bubs
+from bubs.chunks import chunked
+from bubs.distillation.teachers.base import Teacher
+from bubs.distillation.text import Sentence
+from bubs.engine.threads import available_cores
 from bubs.tagging.data.reader import Sentences
+from bubs.tagging.training.augmentation import mistype
 from bubs.tags.schemes import span_tags
 from bubs.tags.sequences import scheme_of
-from weights.small.noise import mistype
-from weights.small.text import Corpora
+from weights.corpora import Corpora
 
 Tag: TypeAlias = Callable[[list[list[str]]], list[list[str]]]
 
@@ -55,18 +60,15 @@ def spacy_taggers(name: str) -> tuple[Tag, Tag]:
     )
 
 
-def teacher_tagger() -> Tag:
-    from weights.small.teacher import Teacher
-
-    teacher = Teacher()
+def teacher_tagger(teacher: Teacher) -> Tag:
     known: dict[tuple[str, ...], list[str]] = {}  # It is slow, and the parts recur in the wholes.
 
     def tag(sentences: list[list[str]]) -> list[list[str]]:
-        new = [tokens for tokens in sentences if tuple(tokens) not in known]
-        for tokens, rows in zip(new, teacher(new) if new else [], strict=True):
-            known[tuple(tokens)] = [
-                teacher.tags[at] for at in rows[:, -len(teacher.tags) :].argmax(1)
-            ]
+        for new in chunked((tokens for tokens in sentences if tuple(tokens) not in known), len):
+            tags = teacher.read(list(map(Sentence.of_tokens, new))).best_tags()
+            ends = accumulate(map(len, new))
+            for tokens, end in zip(new, ends, strict=True):
+                known[tuple(tokens)] = tags[end - len(tokens) : end]
         return [known[tuple(tokens)] for tokens in sentences]
 
     return tag
@@ -154,7 +156,11 @@ def main(corpora: Path, spacy: str, only: tuple[str, ...]) -> None:
         )
         systems[f"bubs, {compute_type}"] = ner.tag_tokens, pos.tag_tokens
     systems |= {"spaCy": spacy_taggers(spacy)} if "spaCy" in only else {}
-    systems |= {"teacher": (teacher_tagger(), None)} if "teacher" in only else {}
+    if "teacher" in only:
+        from bubs.distillation.teachers.hugging_face import HuggingFaceTeacher
+
+        teacher = HuggingFaceTeacher("dslim/bert-base-NER", available_cores(), is_exact=True)
+        systems["teacher"] = teacher_tagger(teacher), None
     rows = {
         name: [entity_f1(tag, data) for tag, _ in systems.values()]
         for name, data in entity_sets(source).items()

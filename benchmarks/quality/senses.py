@@ -23,7 +23,7 @@ from bubs.chunks import chunked
 from bubs.cli.options import takes_embedder
 from bubs.explore.uses import sense_vectors
 
-BERT, BERT_LAYER = "google-bert/bert-base-uncased", 12
+BERT = "google-bert/bert-base-uncased"
 FOLDS = 3
 
 # From the known uses' vectors and senses, and other uses' vectors, to guesses for those.
@@ -141,9 +141,9 @@ def main(sample: Path, embedder: bubs.Embedder, only: str | None) -> None:
     if only != "bert":
         vectors[embedder.model.name] = vectors_of(uses, embedder.embed_tokens)
     if only != "model":
-        from weights.recipe.teacher import Bert
+        from weights.targets import bert_vectors
 
-        vectors[BERT] = vectors_of(uses, Bert(BERT, BERT_LAYER, quantize=False).embed)
+        vectors[BERT] = vectors_of(uses, partial(bert_vectors, name=BERT, depth=1, is_exact=True))
     with threadpool_limits(1):  # The matrices are tiny.
         for name, array in vectors.items():
             report(name, lemmas, array)

@@ -1,1 +1,0 @@
-"""The recipe of bubs-en-small, bubs-ner and bubs-pos. `python -m weights.small --help` runs it."""
