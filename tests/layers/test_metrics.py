@@ -76,6 +76,18 @@ def test_callbacks_watch_it_and_it_survives_saving(tmp_path):
     assert again.evaluate(dataset, verbose=0, return_dict=True)["span_f1"] == before["span_f1"]
 
 
+def test_each_output_is_scored_with_its_own_weights():
+    vectors, names = [np.eye(2)[[0, 1]], np.eye(2)[[1]]], ["A", "B"]
+    inputs = keras.Input((None, 2))  # There is no mask, and the padding looks like a right "A".
+    model = keras.Model(inputs, {"first": inputs + 0, "second": inputs + 0})
+    metrics = {name: TagAccuracy(names) for name in model.output}
+    model.compile(loss="sparse_categorical_crossentropy", metrics=metrics)
+    labels = dict.fromkeys(model.output, ([0, 0], [1]))
+    dataset = bubs.VectorDataset(vectors, labels, sample_weights={"second": [[0, 1], [1]]})
+    scores = model.evaluate(dataset, verbose=0, return_dict=True)
+    assert [scores["first_accuracy"], scores["second_accuracy"]] == pytest.approx([2 / 3, 1 / 2])
+
+
 def test_a_span_goes_on_across_a_masked_token():
     metric = SpanF1(["O", "B-A", "I-A"])
     assert (

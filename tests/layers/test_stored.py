@@ -1,6 +1,8 @@
 """Files that earlier releases wrote must open whole. The `.keras` one was saved on TensorFlow."""
 
+import pickle
 import shutil
+import zipfile
 
 import keras
 import numpy as np
@@ -75,3 +77,37 @@ def test_tagger_with_a_scheme_and_a_history():
         ("b", "O"),
     ]
     assert (len(tagger.history), tagger.history[-1]["dev_f1"]) == (20, 1)
+
+
+TEXTS = ["O'Neill's <p>cat.</p> Thanks,Anna :-) Lisbon.[3]", "Go"]
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="it takes strings")
+@pytest.mark.filterwarnings("ignore:.*outside the model's alphabet")
+def test_a_model_keeps_its_tokens_its_crf_its_padding_and_its_lack_of_a_mask(tmp_path):
+    expected = np.load(STORED / "layers-v3-expected.npz")
+    loaded = keras.models.load_model(STORED / "layers-v3.keras")
+    loaded.save(tmp_path / "again.keras")
+    with zipfile.ZipFile(STORED / "layers-v3.keras") as archive:
+        from_json = keras.models.model_from_json(archive.read("config.json"))
+    from_json.set_weights(loaded.get_weights())
+    for model in (loaded, keras.models.load_model(tmp_path / "again.keras"), from_json):
+        for name, outputs in model.predict_on_batch(np.array(TEXTS, object)).items():
+            assert_close(outputs, expected[name])
+        encoded = model.get_layer("embedding").encoder.encode_texts(TEXTS)
+        assert_close(encoded["forward_mask_input"], expected["mask"])
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the model's alphabet")
+def test_a_pickled_encoder_and_its_datasets():
+    pytest.importorskip("numpy._core", reason="NumPy 1.26.0 cannot read NumPy 2's pickles")
+    old = pickle.loads((STORED / "encoder-v3.pickle").read_bytes())
+    expected = np.load(STORED / "layers-v3-expected.npz")["mask"]
+    new = bubs.InputEncoder.from_preset(STORED / "language-model-v1.npz")
+    assert new.encode_texts(TEXTS)["forward_mask_input"].shape != expected.shape
+    for encoder in (old["encoder"], pickle.loads(pickle.dumps(old["encoder"]))):
+        assert_close(encoder.encode_texts(TEXTS)["forward_mask_input"], expected)
+    assert pickle.loads(pickle.dumps(new)).string_tokenizer == "graph"
+    _, labels, weights = old["dataset"][0]
+    assert (labels[:, :2].tolist(), weights[:, :2].tolist()) == ([[1, 2], [3, 0]], [[2, 2], [3, 0]])
+    np.testing.assert_equal(next(old["generator"]), new.encode_tokens([["a"]]))
