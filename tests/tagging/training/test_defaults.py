@@ -41,8 +41,8 @@ def test_explicit_arguments_are_followed(capsys):
 def test_a_few_held_out_sentences_are_learned_in_the_end():
     words = "ant bee cow dog eel fox gnu hen ibis jay".split()
     data = [[word] for word in words], [["A"], ["B"]] * 5
-    options = {"model": random_pair(units=32), "hidden_size": 16, "learning_rate": 0.05}
-    options |= {"epochs": 30, "dropout": 0, "word_dropout": 0, "verbose": False}
+    options = {"model": random_pair(units=32), "hidden_size": 16, "learning_rate": 0.03}
+    options |= {"epochs": 60, "dropout": 0, "word_dropout": 0, "verbose": False}
     runs = [bubs.Tagger.train(data, seed=seed, **options) for seed in range(2)]
     assert min(tagger.history[-1]["dev_f1"] for tagger in runs) == 0  # It cannot be guessed.
     assert [tagger.evaluate(data).f1 for tagger in runs] == [1, 1]
