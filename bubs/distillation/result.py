@@ -1,6 +1,7 @@
 """What a distillation gives, and how the student compares with its teacher."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from bubs.models.locations import FOLDER_DISTILLED_MODEL, FOLDER_TAGGER
 from bubs.models.records import LanguageModel
 from bubs.tagging.reports.evaluation import Evaluation
 from bubs.tagging.tagger import Tagger
+from bubs.tagging.training.vectors import fastest_type
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Distillation:
             It says how good a copy the student is. `None` if the teacher gives no tags.
         tokens: How many tokens the teacher read.
         sizes: The bytes of the `"teacher"` and of the `"student"`. A function's are `None`.
-        speeds: The tokens that each read in a second, in this run. The student ran in float32.
+        speeds: The tokens that each read in a second, in this run, in int8 where it could.
     """
 
     folder: Path
@@ -55,13 +57,9 @@ def compare(
     """Run a saved student on the held-out text."""
     sentences = [example.tokens for example in targets.held_out]
     tagger = Tagger(student.tagger, threads=threads) if student.tagger else None
-    read = tagger.predict if tagger else Embedder(student.model, threads=threads).embed_flat
-    started = time.perf_counter()
-    predictions = read(sentences)
-    speed = sum(map(len, sentences)) / (time.perf_counter() - started)
     agreement = None
     if tagger:
-        tags, confidences = zip(*predictions, strict=True)
+        tags, confidences = zip(*tagger.predict(sentences), strict=True)
         reference = list(map(targets.best_tags, targets.held_out))
         agreement = Evaluation.of(
             reference, tags, tagger.tags, sentences=sentences, confidences=confidences
@@ -74,5 +72,20 @@ def compare(
         agreement,
         manifest.tokens,
         sizes={"teacher": manifest.teacher_size, "student": size},
-        speeds={"teacher": manifest.tokens_per_second, "student": speed},
+        speeds={
+            "teacher": manifest.tokens_per_second,
+            "student": _speed(student, sentences, threads),
+        },
     )
+
+
+def _speed(student: Student, sentences: list[list[str]], threads: int | None) -> float:
+    compute_type = fastest_type(student.model.parts)
+    read: Callable[[list[list[str]]], object]
+    if student.tagger:
+        read = Tagger(student.tagger, compute_type=compute_type, threads=threads).predict
+    else:
+        read = Embedder(student.model, compute_type=compute_type, threads=threads).embed_flat
+    started = time.perf_counter()
+    read(sentences)
+    return sum(map(len, sentences)) / (time.perf_counter() - started)

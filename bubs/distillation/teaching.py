@@ -13,7 +13,7 @@ _FEWEST_SENTENCES = 32
 _MOST_SENTENCES = 512
 _SECONDS_PER_CALL = 20
 _TOKENS_FOR_COMPONENTS = 4000
-_MOST_TOKENS = 16_000  # In one call, which bounds the memory for a teacher's layers.
+_MOST_TOKENS = 8000  # In one call, which bounds the memory for a teacher's layers.
 
 
 def teach(
