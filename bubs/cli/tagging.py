@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -16,12 +17,13 @@ from bubs.cli import options
 from bubs.cli.documents import takes_documents, with_progress
 from bubs.cli.paths import UserPath, Writing
 from bubs.cli.terminal import printable
+from bubs.errors import warn
 from bubs.files import replacing
 from bubs.outputs import report_no_text
 from bubs.readers.documents import Documents, Record
 from bubs.readers.sources import COMPRESSED, format_named
 from bubs.tagging.reports import formats
-from bubs.tagging.tagger import tag_records
+from bubs.tagging.tagger import Tagger, tag_records
 from bubs.tagging.texts import TaggedText
 
 _WAITING_DOCUMENTS = 1024
@@ -74,8 +76,8 @@ def tag(
         raise click.UsageError(f"{output} would not be compressed. Leave out -o, and use a pipe.")
     kind = kind or _kind_of(output)
     taggers = {name: options.open_tagger(name, **engine) for name in (source, *also)}
-    if kind == "conll" and len({tagger.model.tokenizer for tagger in taggers.values()}) > 1:
-        raise click.UsageError("These taggers have different tokenizers, and CoNLL needs one.")
+    if kind == "conll":
+        taggers = _on_the_same_tokens(taggers)
     is_quiet = not output and (sys.stdout.isatty() or documents.is_stream)
     records = _requiring_text(with_progress(documents, is_quiet), output)
     batches = _as_they_come(records) if documents.is_stream else [records]
@@ -107,6 +109,24 @@ def tag(
                 nl=False,
                 color=is_data or None,
             )
+
+
+def _on_the_same_tokens(taggers: dict[str, Tagger]) -> dict[str, Tagger]:
+    """Give all taggers the first one's tokenizer, since they share CoNLL's rows."""
+    tokenizers = [tagger.model.tokenizer for tagger in taggers.values()]
+    if len(set(tokenizers)) == 1:
+        return taggers
+    if "characters" in tokenizers:
+        raise click.UsageError("These taggers have different tokenizers, and CoNLL needs one.")
+    warn(f"CoNLL needs one tokenizer, so all taggers use that of the first, {tokenizers[0]!r}.")
+    return {
+        name: Tagger(
+            replace(tagger.model, tokenizer=tokenizers[0]),
+            compute_type=tagger.compute_type,
+            threads=tagger.threads,
+        )
+        for name, tagger in taggers.items()
+    }
 
 
 def _kind_of(output: Path | None) -> str:

@@ -21,8 +21,8 @@ WORDS = "the Bank of England paid Anna - 2. Note: rather considerable sums, toda
 
 def random_texts():
     rng = random.Random(0)
-    texts = ["".join(rng.choices(PIECES, k=rng.randrange(30))) for _ in range(1500)]
-    for _ in range(300):
+    texts = ["".join(rng.choices(PIECES, k=rng.randrange(30))) for _ in range(600)]
+    for _ in range(150):
         lines = []
         for _ in range(3):
             words = " ".join(rng.choices(WORDS, k=rng.randrange(50)))

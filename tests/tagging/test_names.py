@@ -77,6 +77,21 @@ def test_the_annotations_decide_which_types_are_names():
     assert name_types_in([tokens], [["PROPN", "X", "VERB", "SYM", "NUM"]]) == ()
 
 
+def test_a_tagger_that_was_taught_addresses_finds_them():
+    rows = [[name, "wrote", "from", f"{name.lower()}@example.org"] for name in ("Anna", "Tom")]
+    data = rows * 8, [["B-PER", "O", "O", "B-EMAIL"]] * 16
+    sizes = {"hidden_size": 16, "projection_size": 16, "batch_size": 2}
+    tagger = bubs.Tagger.train(
+        data, data, "bubs-en-small", epochs=5, learning_rate=0.02, verbose=False, **sizes
+    )
+    assert tagger.model.name_types == ("PER",)
+    spans = tagger.tag("Tom wrote from tom@example.org")
+    assert [(span.text, span.label) for span in spans] == [
+        ("Tom", "PER"),
+        ("tom@example.org", "EMAIL"),
+    ]
+
+
 def test_name_types_and_the_tokenizer_are_stored(ner, tmp_path):
     ner.save(tmp_path / "ner.npz")
     for copy in (bubs.Tagger.load(tmp_path / "ner.npz"), pickle.loads(pickle.dumps(ner))):

@@ -34,7 +34,9 @@ def test_the_command_takes_more_taggers(cli, tagger, tmp_path):
     assert json.loads(cli(*given).stdout)["spans"][str(first)] == json.loads(
         bubs.to_json(tagger.tag(TEXTS[0]))
     )
-    assert cli(*given, "--to", "conll").stdout.split("\n")[0].split("\t")[:-1] == ["Anna", "B-PER"]
+    conll = cli(*given, "--to", "conll")
+    assert conll.stdout.split("\n")[0].split("\t")[:-1] == ["Anna", "B-PER"]
+    assert "use that of the first, 'graph'" in conll.stderr
     assert cli(*given, "--to", "csv").stdout.startswith('"document","tagger","start"')
 
 
