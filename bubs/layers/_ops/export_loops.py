@@ -4,12 +4,16 @@ Keras's `RNN` gathers its outputs in a tensor list, and LiteRT has such lists on
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 
 from bubs.arrays import Tensor
 from bubs.layers import _compat
+
+Step: TypeAlias = Callable[[Tensor, Any], tuple[Tensor, Any]]
+
+_STEPS_PER_CHUNK = 32
 
 
 def is_for_litert() -> bool:
@@ -17,41 +21,61 @@ def is_for_litert() -> bool:
     return keras.backend.backend() == "tensorflow" and _compat.export_format() == "LiteRT"
 
 
-def loop(
-    step: Callable[[Tensor, Any], tuple[Tensor, Any]], steps: Tensor, state: Any, width: int
-) -> Tensor:
+def loop(step: Step, steps: Tensor, state: Any, width: int) -> Tensor:
     """Run `output, state = step(time, state)`, and return the `(steps, batch, width)` outputs.
 
     The state is a nest of `(rows, units)` tensors, whose rows may become fewer.
     """
     import tensorflow as tf
 
-    has_lists = not is_for_litert()
-    batch = tf.shape(tf.nest.flatten(state)[0])[0]
-    if has_lists:
-        static_batch = tf.nest.flatten(state)[0].shape[0]
-        outputs = tf.TensorArray("float32", steps, element_shape=[static_batch, width])
-    else:
-        # Each step then copies the earlier outputs. LiteRT takes no empty tensor to begin with.
-        outputs = tf.zeros([1, batch, width])
+    if is_for_litert():
+        return _loop_without_lists(step, steps, state, width)
 
     def body(time: Tensor, state: Any, outputs: Any) -> list[Any]:
         output, state = step(time, state)
-        if has_lists:
-            return [time + 1, state, outputs.write(time, output)]
-        return [time + 1, state, tf.concat([outputs, tf.expand_dims(output, 0)], axis=0)]
+        return [time + 1, state, outputs.write(time, output)]
 
-    shapes = [
-        tf.TensorShape([]),
-        tf.nest.map_structure(lambda part: tf.TensorShape([None, part.shape[1]]), state),
-        tf.TensorShape(None if has_lists else [None, None, width]),
-    ]
+    static_batch = tf.nest.flatten(state)[0].shape[0]
+    outputs = tf.TensorArray("float32", steps, element_shape=[static_batch, width])
+    shapes = [tf.TensorShape([]), _with_any_rows(state), tf.TensorShape(None)]
     outputs = tf.while_loop(lambda time, *_: time < steps, body, [0, state, outputs], shapes)[2]
-    return outputs.stack() if has_lists else outputs[1:]
+    return outputs.stack()
+
+
+def _loop_without_lists(step: Step, steps: Tensor, state: Any, width: int) -> Tensor:
+    """Appending copies all that came before, so steps are appended to chunks, and those to all."""
+    import tensorflow as tf
+
+    first = tf.zeros([1, tf.shape(tf.nest.flatten(state)[0])[0], width])  # It cannot be empty.
+    shapes = [tf.TensorShape([]), _with_any_rows(state), tf.TensorShape([None, None, width])]
+
+    def append_until(stop: Tensor, advance: Step, start: Tensor, state: Any) -> tuple[Tensor, Any]:
+        def body(time: Tensor, state: Any, outputs: Tensor) -> list[Any]:
+            more, state = advance(time, state)
+            return [time + tf.shape(more)[0], state, tf.concat([outputs, more], axis=0)]
+
+        values = [start, state, first]
+        _, state, outputs = tf.while_loop(lambda time, *_: time < stop, body, values, shapes)
+        return outputs[1:], state
+
+    def one_step(time: Tensor, state: Any) -> tuple[Tensor, Any]:
+        output, state = step(time, state)
+        return tf.expand_dims(output, 0), state
+
+    def one_chunk(time: Tensor, state: Any) -> tuple[Tensor, Any]:
+        return append_until(tf.minimum(time + _STEPS_PER_CHUNK, steps), one_step, time, state)
+
+    return append_until(steps, one_chunk, 0, state)[0]
+
+
+def _with_any_rows(state: Any) -> Any:
+    import tensorflow as tf
+
+    return tf.nest.map_structure(lambda part: tf.TensorShape([None, part.shape[1]]), state)
 
 
 def scan(
-    step: Callable[[Tensor, Any], tuple[Tensor, Any]],
+    step: Step,
     inputs: Tensor,
     is_token: Tensor,
     state: Any,
