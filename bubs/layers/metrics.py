@@ -163,7 +163,8 @@ def _signs_of_padding(labels: Tensor) -> list[Tensor]:
     """
     batch = _compat.batch_being_scored()
     inputs, weights = batch.get("x"), batch.get("sample_weight")
-    outputs, signs = keras.tree.flatten(batch.get("y")), keras.tree.flatten(weights)
+    outputs = keras.tree.flatten(batch.get("y"))
+    signs: list[Tensor] = keras.tree.flatten(weights)
     if len(signs) == len(outputs) > 1:
         signs = [sign for sign, output in zip(signs, outputs, strict=True) if output is labels]
     if isinstance(inputs, Mapping):

@@ -82,7 +82,7 @@ def _is_scalar(value: Any) -> bool:
 def _shape(values: Any) -> tuple[int, ...] | None:
     """Return the shape of an array or of nested lists, or `None` if they are ragged."""
     try:
-        return np.shape(values)
+        return tuple(np.shape(values))
     except ValueError:
         return None
 

@@ -100,7 +100,7 @@ def _common_dtype(name: str, arrays: list[Array]) -> type:
         raise TypeError(f"{name} must be numbers.{hint if name.startswith('labels') else ''}")
     if "f" in kinds:
         return np.float32
-    numbers = np.concatenate([array.ravel() for array in filled] or [[0]])
+    numbers = np.concatenate([array.ravel() for array in filled] or [np.zeros(1, int)])
     return np.int32 if _INT32.min <= numbers.min() <= numbers.max() <= _INT32.max else np.int64
 
 
