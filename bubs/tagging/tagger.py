@@ -206,7 +206,8 @@ class Tagger:
             learning_rate: Adam's first rate, which falls to zero along a cosine unless a callback
                 sets it. By default 0.004, or 0.002 with `start_from`. Wide matrices are moved by
                 Muon, at five times this rate.
-            hidden_size: The BiLSTM's units in each direction: by default 128, or 192 for much data.
+            hidden_size: The BiLSTM's units in each direction: by default 192 for much data. For
+                less, two heads of 128 learn apart and are joined, unless a size is given.
             projection_size: The width that vectors are reduced to before it, likewise.
             dropout: The share of components that is dropped, for a whole sentence at a time.
             word_dropout: The share of tokens whose vector is dropped.

@@ -21,6 +21,7 @@ class TaggerRecipe:
     """A linear layer and a BiLSTM-CRF, trained at a rate that falls along a cosine.
 
     Attributes:
+        members: How many heads of these sizes learn apart, and are then joined.
         swapped_copies: How many more versions of each sentence there are, with other spans.
         lm_rate_factor: In fine-tuning, the language model's rate is the head's times this.
     """
@@ -32,8 +33,9 @@ class TaggerRecipe:
     learning_rate: float
     dropout: float
     word_dropout: float
+    members: int
     swapped_copies: int
-    lm_rate_factor: float = 0.12
+    lm_rate_factor: float = 0.125
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +68,7 @@ class Choices:
                 )
 
     def recipe(
-        self, sentences: int, tokens: int, *, has_spans: bool, is_continued: bool
+        self, sentences: int, tokens: int, *, has_spans: bool, is_continued: bool, fine_tune: bool
     ) -> TaggerRecipe:
         """Fill in what was left open, for so much training data."""
         fitting_sizes = (size for most, size in _BATCH_SIZES.items() if sentences <= most)
@@ -74,10 +76,14 @@ class Choices:
         epochs_for_steps = math.ceil(_FEWEST_STEPS / math.ceil(sentences / batch_size))
         epochs = self.epochs or min(max(epochs_for_steps, _FEWEST_EPOCHS), _MOST_EPOCHS)
         size = 128 if tokens < _MANY_TOKENS else 192
+        # Each member has batches of its own, which would double the work of fine-tuning.
+        has_own_shape = self.hidden_size or self.projection_size or is_continued
+        members = 1 if has_own_shape or fine_tune or tokens >= _MANY_TOKENS else 2
         copies = min(_TOKENS_WITH_COPIES // tokens - 1, _MOST_COPIES, epochs - 1)
         defaults = {
             "hidden_size": size,
             "projection_size": size,
+            "members": members,
             "epochs": epochs,
             "batch_size": batch_size,
             # A head that knows something is moved more gently than a random one.

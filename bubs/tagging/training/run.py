@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from bubs.errors import needs_full_install, require_at_least, warn
 from bubs.models.tagger import Head, TaggerModel
 from bubs.tagging.data.reader import Sentences, TrainingData
 from bubs.tagging.names import name_types_in
+from bubs.tagging.training.ensemble import Ensemble
 from bubs.tagging.training.examples import Example
 from bubs.tagging.training.held_out import hold_out
 from bubs.tagging.training.loop import Step, train
@@ -100,6 +102,7 @@ class Training:
             sum(map(len, task.train[0])),
             has_spans=task.has_spans,
             is_continued=bool(origin.tagger),
+            fine_tune=settings.fine_tune,
         )
         self._name_types = self._types_of_names(data.train)
         self._rng = np.random.default_rng([settings.seed, 2])
@@ -131,16 +134,7 @@ class Training:
         if not self._chooses_epoch:
             held_out = self._learnable(task.respelled(self.dev))
             late_versions = task.versions(held_out, recipe.swapped_copies, settings.seed)
-        originals = [sentence_versions[0] for sentence_versions in versions]
-        head, standardization = task.first_head(
-            originals, self._origin.width, recipe, settings.seed
-        )
-        head_settings = HeadSettings(
-            dropout=recipe.dropout, word_dropout=recipe.word_dropout, seed=settings.seed
-        )
-        self._objective = TagObjective(
-            head, standardization, task.scheme, head_settings, settings.threads
-        )
+        self._objective = self._heads([sentence_versions[0] for sentence_versions in versions])
         old_tags = task.old_tags_on_general_text() if task.retention else None
         first_score = task.score(self._objective.head()) if self._origin.tagger else 0.0
         if self._origin.tagger:
@@ -161,6 +155,18 @@ class Training:
             self._history[-1]["kept"] = kept
             self._say(f"Of its old behaviour on those types it kept {100 * kept:.1f} (F1).")
         return tagger
+
+    def _heads(self, examples: list[Example]) -> Ensemble:
+        task, recipe, threads = self._task, self._recipe, self._settings.threads
+        standardization, share = task.standardization(examples), max(threads // recipe.members, 1)
+        first_seed, members = self._settings.seed * recipe.members, []
+        for seed in range(first_seed, first_seed + recipe.members):
+            head = task.first_head(examples, standardization, recipe, seed)
+            settings = HeadSettings(
+                dropout=recipe.dropout, word_dropout=recipe.word_dropout, seed=seed
+            )
+            members.append(TagObjective(head, standardization, task.scheme, settings, share))
+        return Ensemble(members, threads)
 
     def _epochs(self, versions: list[list[Example]]) -> TaggerModel:
         """Go through the epochs, and return the best or the last one's tagger."""
@@ -227,10 +233,16 @@ class Training:
             pass
 
     def _batches(self, versions: list[list[Example]], epoch: int) -> Iterator[list[Example]]:
+        """Yield an epoch's batches. Each has a share for every member, in an order of its own."""
+        members = self._recipe.members
+        orders = [self._shares(versions, epoch * members + member) for member in range(members)]
+        return (list(chain(*shares)) for shares in zip(*orders, strict=True))
+
+    def _shares(self, versions: list[list[Example]], turn: int) -> Iterator[list[Example]]:
         """Yield one version of each sentence, with general text if old types are to be kept."""
         count = math.ceil(len(versions) / self._recipe.batch_size)
         for rows in np.array_split(self._rng.permutation(len(versions)), count):
-            batch = [versions[row][(epoch + row) % len(versions[row])] for row in rows]
+            batch = [versions[row][(turn + row) % len(versions[row])] for row in rows]
             if retention := self._task.retention:
                 size = max(len(batch), _FEWEST_GENERAL_SENTENCES)
                 drawn = self._rng.integers(len(retention.general), size=size)
@@ -282,7 +294,7 @@ class Training:
         task, recipe = self._task, self._recipe
         chosen = [f"{recipe.epochs} epochs", f"batches of {recipe.batch_size}"]
         if not self._origin.tagger:
-            chosen.append(f"{recipe.hidden_size} units")
+            chosen.append(f"{recipe.members * recipe.hidden_size} units")
         if recipe.swapped_copies:
             chosen.append(f"{recipe.swapped_copies} copies with swapped spans")
         self._say(f"Training on {len(task.train[0]):,} sentences: {', '.join(chosen)}.")

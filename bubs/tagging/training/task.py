@@ -122,27 +122,33 @@ class Task:
             self.retention.complete(originals + swapped)
         return versions
 
-    def first_head(
-        self, examples: Sequence[Example], width: int, recipe: TaggerRecipe, seed: int
-    ) -> tuple[Head, Standardization]:
-        """Return the head to train, and the standardization that its vectors need."""
+    def standardization(self, examples: Sequence[Example]) -> Standardization:
+        """Return that of the examples' vectors, and of the general text's if it is learned too."""
         sample = [*examples, *(self.retention.general if self.retention else ())]
-        random.Random(seed).shuffle(sample)
-        standardization = Standardization.of(self._token_vectors.in_chunks(sample))
+        random.Random(0).shuffle(sample)
+        return Standardization.of(self._token_vectors.in_chunks(sample))
+
+    def first_head(
+        self,
+        examples: Sequence[Example],
+        standardization: Standardization,
+        recipe: TaggerRecipe,
+        seed: int,
+    ) -> Head:
+        """Return the head to train, for standardized vectors. `examples` are those of `train`."""
         if not (head := self._old_head):
-            head = random_head(
+            return random_head(
                 self.tags,
                 self.scheme,
-                width=width,
+                width=len(standardization.mean),
                 projection_size=recipe.projection_size,
                 hidden_size=recipe.hidden_size,
                 seed=seed,
             )
-            return head, standardization
         if self.tags != head.tags:
             predictions = map(head.tags.index, chain(*self._predict(head, examples)))
             head = with_new_tags(head, chain(*self.train[1]), predictions)
-        return standardization.unfold(head), standardization
+        return standardization.unfold(head)
 
     def score(self, head: Head) -> float:
         """Return the F1 on the development data, over the types that the data labels."""

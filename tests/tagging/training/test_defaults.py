@@ -2,12 +2,16 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import bubs
+from bubs.engine.head import HeadRunner
 from bubs.tagging.training.augmentation import SpanSwapper, add_noise
+from bubs.tagging.training.ensemble import merged
+from bubs.tagging.training.heads import random_head
 from bubs.tags.schemes import TagScheme
-from tests.support import PAIR, random_pair
+from tests.support import PAIR, assert_close, random_pair
 
 TINY = {"model": PAIR, "hidden_size": 4, "projection_size": 4}
 
@@ -66,3 +70,20 @@ def test_noise_keeps_every_token_in_its_place():
     noisy = [add_noise(tokens, rng) for _ in range(300)]
     assert all(len(row) in (8, 9) and all(row) and row[6][0] in "Pp" for row in noisy)
     assert {"paris", "PARIS", "Paris"} < {row[6] for row in noisy}
+
+
+def test_joined_heads_give_the_mean_of_their_scores():
+    rng, sizes = np.random.default_rng(0), {"width": 5, "projection_size": 4, "hidden_size": 3}
+    heads = [random_head(["O", "B-X", "I-X"], None, seed=seed, **sizes) for seed in range(2)]
+    for array in (array for head in heads for array in head.arrays().values()):
+        array += rng.normal(size=array.shape).astype("f")
+    vectors = rng.normal(size=(7, 5)).astype("f")
+    first, second, both = (HeadRunner(h).scores(vectors, [3, 4]) for h in [*heads, merged(heads)])
+    assert_close(both, (first + second) / 2)
+    assert_close(merged(heads).crf.end, (heads[0].crf.end + heads[1].crf.end) / 2)
+
+
+def test_the_default_head_is_the_same_on_any_number_of_threads(capsys):
+    one, two = (bubs.Tagger.train(numbered(20), model=PAIR, epochs=1, threads=n) for n in (1, 2))
+    assert "256 units" in capsys.readouterr().err
+    np.testing.assert_array_equal(one.model.head.scores.kernel, two.model.head.scores.kernel)
