@@ -21,7 +21,7 @@ from bubs.distillation.text import Sentence
 from bubs.engine.threads import available_cores
 from bubs.tagging.data.reader import Sentences
 from bubs.tagging.training.augmentation import mistype
-from bubs.tags.schemes import span_tags
+from bubs.tags.schemes import TagScheme, span_tags
 from bubs.tags.sequences import scheme_of
 from weights.corpora import Corpora
 
@@ -36,6 +36,21 @@ PARTS = {  # The three whose mean is the headline.
 }
 
 
+def as_conll_names(tokens: list[str], tags: list[str]) -> list[str]:
+    """Rewrite OntoNotes's tags in the conventions of the scored corpora."""
+    names = ["O"] * len(tokens)
+    for first, stop, kind in TagScheme.of(tags, "BIO").spans(tags):
+        start = first + (tokens[first].lower() == "the")
+        end = stop - (tokens[stop - 1].lower() in ("'s", "’s", "'", "’"))
+        if kind in FROM_ONTONOTES and start < end:
+            names[start:end] = span_tags(end - start, FROM_ONTONOTES[kind])
+    return names
+
+
+def entity_tags(doc: Any) -> list[str]:
+    return [f"{token.ent_iob_}-{token.ent_type_}" if token.ent_type_ else "O" for token in doc]
+
+
 def spacy_taggers(name: str) -> tuple[Tag, Tag]:
     import spacy
     from spacy.tokens import Doc
@@ -45,17 +60,8 @@ def spacy_taggers(name: str) -> tuple[Tag, Tag]:
     def docs(sentences: list[list[str]]) -> Any:
         return nlp.pipe(Doc(nlp.vocab, tokens) for tokens in sentences)
 
-    def entities(doc: Any) -> list[str]:
-        tags = ["O"] * len(doc)
-        for span in doc.ents:
-            first = span.start + (span[0].lower_ == "the")
-            stop = span.end - (span[-1].lower_ in ("'s", "’s", "'", "’"))
-            if span.label_ in FROM_ONTONOTES and first < stop:
-                tags[first:stop] = span_tags(stop - first, FROM_ONTONOTES[span.label_])
-        return tags
-
     return (
-        lambda sentences: list(map(entities, docs(sentences))),
+        lambda sentences: list(map(as_conll_names, sentences, map(entity_tags, docs(sentences)))),
         lambda sentences: [[token.pos_ for token in doc] for doc in docs(sentences)],
     )
 
