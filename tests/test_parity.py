@@ -46,7 +46,7 @@ def test_all_paths_give_flairs_vectors(file, facts, outputs, monkeypatch):
         monkeypatch.setenv("BUBS_KERNEL", variant)
         assert_close(np.concatenate(bubs.Embedder(model).embed_tokens(sentences)), expected)
     if scores := facts.get("perplexity"):
-        found = bubs.Embedder(bubs.load_language_model(file)).perplexity(scores)[:, 0]
+        found = bubs.Embedder(bubs.load_language_model(file)).perplexity(list(scores))[:, 0]
         np.testing.assert_allclose(found, list(scores.values()), rtol=1e-4)
 
 
