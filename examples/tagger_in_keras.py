@@ -18,9 +18,9 @@ train = embedding.encoder.dataset(sentences[:cut], tags[:cut], classes=names, sh
 held_out = embedding.encoder.dataset(sentences[cut:], tags[cut:], classes=names)
 
 inputs = embedding.encoder.keras_inputs()
-recurrent = bubs.layers.BiLSTM(128, dropout=0.2)
+recurrent = bubs.layers.BiLSTM(128)
 crf = bubs.layers.CRF(len(names), tags=names)
-model = keras.Model(inputs, crf(recurrent(embedding(inputs))))
+model = keras.Model(inputs, crf(recurrent(keras.layers.Dropout(0.2)(embedding(inputs)))))
 model.compile(keras.optimizers.Adam(0.01), crf.loss, metrics=[bubs.metrics.SpanF1(names)])
 stop = keras.callbacks.EarlyStopping(
     "val_span_f1", mode="max", patience=8, restore_best_weights=True
