@@ -17,7 +17,7 @@ plugins:
         python:
           paths: [.]
           options:
-            filters: ["!^_", "!^(build|call|compute_(mask|output.*)|(get|from)_config|of|pair|part_names|tag_records)$"]
+            filters: ["!^_", "!^(build|call|compute_(mask|output.*)|(get|from)_config|of|pair|part_names)$"]
             members_order: source
             merge_init_into_class: true
             separate_signature: true
@@ -31,6 +31,7 @@ nav:
   - Start: README.md
   - Tutorials:
       - docs/tutorial-annotations.md
+      - docs/tutorial-distilling.md
       - docs/tutorial-keras.md
   - Tagging:
       - docs/tagging.md

@@ -202,11 +202,11 @@ class Tagger:
                 to use beside the language model's.
             epochs: How many times to go through the data: by default 10, or up to 40 for little.
             patience: Stop after so many epochs without a better score on `dev`.
-            batch_size: The sentences in each step, by default from 4 to 32.
+            batch_size: The sentences in each step, by default from 8 to 32.
             learning_rate: Adam's first rate, which falls to zero along a cosine unless a callback
-                sets it. By default 0.004, or 0.002 with `start_from`. Wide matrices are moved by
-                Muon, at five times this rate.
-            hidden_size: The BiLSTM's units in each direction: by default 192 for much data. For
+                sets it. By default 0.004, or 0.002 for much data, and a quarter of that with
+                `start_from`. With less data, Muon moves the wide matrices, at five times this rate.
+            hidden_size: The BiLSTM's units in each direction: by default 256 for much data. For
                 less, two heads of 128 learn apart and are joined, unless a size is given.
             projection_size: The width that vectors are reduced to before it, likewise.
             dropout: The share of components that is dropped, for a whole sentence at a time.

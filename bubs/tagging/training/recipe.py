@@ -3,17 +3,20 @@
 import math
 from dataclasses import dataclass, fields
 
+from bubs.engine.optimizers import Adam, Muon
 from bubs.errors import require_at_least, require_positive
 
-# Data of at most so many sentences gets this batch size. More gets 32.
-_BATCH_SIZES = {40: 4, 600: 8, 2000: 16}
+_STEPS_PER_EPOCH = 40  # If the batch size that it takes lies within these bounds:
+_SMALLEST_BATCH, _LARGEST_BATCH = 8, 32
 _FEWEST_STEPS = 360
 _FEWEST_EPOCHS, _MOST_EPOCHS = 10, 40
 _FEW_SENTENCES = 600
 _MANY_TOKENS = 100_000
-# Copies with swapped spans fill the data up to so many tokens. More data does not need them.
+# Copies with swapped spans fill little data up to so many tokens.
 _TOKENS_WITH_COPIES = 70_000
 _MOST_COPIES = 8
+# A head that knows something is moved more gently than a random one.
+_CONTINUED_RATE_FACTOR = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,7 @@ class TaggerRecipe:
     projection_size: int
     epochs: int
     batch_size: int
+    optimizer: type[Adam]
     learning_rate: float
     dropout: float
     word_dropout: float
@@ -71,14 +75,17 @@ class Choices:
         self, sentences: int, tokens: int, *, has_spans: bool, is_continued: bool, fine_tune: bool
     ) -> TaggerRecipe:
         """Fill in what was left open, for so much training data."""
-        fitting_sizes = (size for most, size in _BATCH_SIZES.items() if sentences <= most)
-        batch_size = self.batch_size or next(fitting_sizes, 32)
+        fitting_size = min(max(sentences // _STEPS_PER_EPOCH, _SMALLEST_BATCH), _LARGEST_BATCH)
+        batch_size = self.batch_size or fitting_size
+        is_little = sentences <= _FEW_SENTENCES
         epochs_for_steps = math.ceil(_FEWEST_STEPS / math.ceil(sentences / batch_size))
         epochs = self.epochs or min(max(epochs_for_steps, _FEWEST_EPOCHS), _MOST_EPOCHS)
-        size = 128 if tokens < _MANY_TOKENS else 192
+        is_much = tokens >= _MANY_TOKENS
+        size = 256 if is_much else 128
+        rate = 2e-3 if is_much else 4e-3
         # Each member has batches of its own, which would double the work of fine-tuning.
         has_own_shape = self.hidden_size or self.projection_size or is_continued
-        members = 1 if has_own_shape or fine_tune or tokens >= _MANY_TOKENS else 2
+        members = 1 if has_own_shape or fine_tune or is_much else 2
         copies = min(_TOKENS_WITH_COPIES // tokens - 1, _MOST_COPIES, epochs - 1)
         defaults = {
             "hidden_size": size,
@@ -86,11 +93,12 @@ class Choices:
             "members": members,
             "epochs": epochs,
             "batch_size": batch_size,
-            # A head that knows something is moved more gently than a random one.
-            "learning_rate": 2e-3 if is_continued else 4e-3,
-            "dropout": 0.1 if sentences <= _FEW_SENTENCES else 0.25,
+            # Muon learns more from few steps. Over many, Adam ends as well and costs less.
+            "optimizer": Adam if is_much else Muon,
+            "learning_rate": rate * _CONTINUED_RATE_FACTOR if is_continued else rate,
+            "dropout": 0.1 if is_little else 0.25,
             "word_dropout": 0.05,
-            "swapped_copies": max(copies, 0) if self.augment and has_spans else 0,
+            "swapped_copies": max(copies, 0) if self.augment and has_spans and is_little else 0,
         }
         return TaggerRecipe(**defaults | self._numbers())  # type: ignore[arg-type]
 

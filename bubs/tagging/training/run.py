@@ -163,7 +163,10 @@ class Training:
         for seed in range(first_seed, first_seed + recipe.members):
             head = task.first_head(examples, standardization, recipe, seed)
             settings = HeadSettings(
-                dropout=recipe.dropout, word_dropout=recipe.word_dropout, seed=seed
+                dropout=recipe.dropout,
+                word_dropout=recipe.word_dropout,
+                optimizer=recipe.optimizer,
+                seed=seed,
             )
             members.append(TagObjective(head, standardization, task.scheme, settings, share))
         return Ensemble(members, threads)

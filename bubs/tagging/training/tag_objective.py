@@ -10,7 +10,7 @@ from bubs.chunks import split_rows
 from bubs.engine.crf import Lattice
 from bubs.engine.head_gradients import HeadPass
 from bubs.engine.kernels import is_native
-from bubs.engine.optimizers import Muon
+from bubs.engine.optimizers import Adam, Muon
 from bubs.models.tagger import Head
 from bubs.tagging.training.examples import Example
 from bubs.tagging.training.heads import barred_transitions
@@ -77,6 +77,7 @@ class HeadSettings:
     dropout: float
     word_dropout: float
     loss_weight: float = 1.0
+    optimizer: type[Adam] = Muon
     weight_decay: float = 0.0
     seed: int = 0
 
@@ -101,7 +102,9 @@ class TagObjective:
         self._settings, self._threads = settings, threads
         self._barred = barred_transitions(head.tags, scheme) if head.crf else None
         self._rng = np.random.default_rng([settings.seed, 1])
-        self._optimizer = Muon(head.arrays(), threads, weight_decay=settings.weight_decay)
+        self._optimizer = settings.optimizer(
+            head.arrays(), threads, weight_decay=settings.weight_decay
+        )
         # Standardized vectors have no huge components, so int8 rounds them well.
         cells = [layer.cell for pair in head.layers for layer in pair]
         self._compute_type = "int8" if is_native(cells) else "float32"

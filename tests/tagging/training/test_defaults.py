@@ -23,7 +23,7 @@ def numbered(count):
 @pytest.mark.parametrize(
     ("count", "chosen"),
     [
-        (20, "18 sentences: 40 epochs, batches of 4"),
+        (20, "18 sentences: 40 epochs, batches of 8"),
         (100, "90 sentences: 30 epochs, batches of 8"),
         (3000, "2,700 sentences: 10 epochs, batches of 32"),
     ],
