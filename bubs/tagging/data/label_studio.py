@@ -22,6 +22,8 @@ _ROW_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "le
 _ADDRESS = re.compile(r"(\w+://|/data/)\S+")
 _NOT_ANNOTATED = "tasks that are skipped or not annotated"
 _SUPERSEDED = "earlier annotations of a task"
+# Such spans count their offsets in a page as a browser shows it, or in a dialogue's turns.
+_LABELS_OFF_PLAIN_TEXT = ("hypertextlabels", "htmllabels", "paragraphlabels")
 
 
 class _Task(NamedTuple):
@@ -118,6 +120,7 @@ def _task(
 ) -> _Task:
     spans: dict[str, list[Annotation]] = {}
     for target, value in values:
+        _require_plain_text(place, value)
         labels = value.get("labels") if "start" in value else None
         if labels is None or not len(labels):
             unused["results that are not spans"] += 1
@@ -126,6 +129,18 @@ def _task(
             spans.setdefault(target, []).append(parse_span({**value, "label": label}, place))
     fields = {name: value for name, value in data.items() if isinstance(value, str)}
     return _Task(place, fields, spans)
+
+
+def _require_plain_text(place: str, value: Mapping[str, Any]) -> None:
+    """Refuse a span that cannot be placed: without it, its words would be learned as no name."""
+    keys = [key for key in _LABELS_OFF_PLAIN_TEXT if key in value]
+    if "labels" in value and "startOffset" in value and isinstance(value.get("start"), str):
+        keys.append("labels")
+    if keys:
+        raise InputFileError(
+            f"{place} has {keys[0]!r} on HTML or on paragraphs, whose offsets do not count in the "
+            "exported text. bubs reads projects on plain text, with <Text> and <Labels>."
+        )
 
 
 def _age(annotation: Mapping[str, Any]) -> tuple[float, int]:

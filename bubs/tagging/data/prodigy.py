@@ -1,5 +1,6 @@
 """What Prodigy adds to a text and its spans: answers, tokens, and a row for each pass."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def accepted(records: Sequence[Placed], source: str) -> list[Placed]:
             "text. Complete them with `prodigy ner.silver-to-gold`."
         )
     kept, refused, other_tasks = [], [], []
-    for place, record in records:
+    for place, record in _without_corrected(records):
         if record.get("answer") in ("reject", "ignore"):
             refused.append(place)
         elif record.get("_view_id") in _VIEWS_WITHOUT_SPANS:
@@ -41,6 +42,45 @@ def accepted(records: Sequence[Placed], source: str) -> list[Placed]:
             f"first at {other_tasks[0]}."
         )
     return kept
+
+
+def _without_corrected(records: Sequence[Placed]) -> list[Placed]:
+    """Keep each task's newest answer. Where times do not tell, that is the later row."""
+    numbers_by_task: dict[tuple[str, ...], list[int]] = {}
+    for number, (_, record) in enumerate(records):
+        # Skipping a task, or answering it in an interface without spans, corrects no span.
+        is_silent = (
+            record.get("answer") == "ignore" or record.get("_view_id") in _VIEWS_WITHOUT_SPANS
+        )
+        if not is_silent and not _is_missing(record.get("_task_hash")):
+            # Hashes are short, so two texts of a large file may share them.
+            task = tuple(str(record.get(key)) for key in ("_input_hash", "_task_hash", "text"))
+            numbers_by_task.setdefault(task, []).append(number)
+    corrected: set[int] = set()
+    for numbers in numbers_by_task.values():
+        if len(numbers) > 1:
+            corrected.update(sorted(numbers, key=lambda number: _time(records[number]))[:-1])
+    if corrected:
+        warn(
+            f"Left out {len(corrected):,} earlier answer(s) to a task that was answered again, "
+            f"the first at {records[min(corrected)][0]}."
+        )
+    return [placed for number, placed in enumerate(records) if number not in corrected]
+
+
+def _time(placed: Placed) -> float:
+    """Return when a row was answered. Only early versions of Prodigy do not say."""
+    place, record = placed
+    timestamp: Any = record.get("_timestamp")
+    try:
+        return 0.0 if _is_missing(timestamp) else float(timestamp)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputFileError(f"{place}: its `_timestamp` must be a number of seconds.") from error
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas has NaN where a record lacks the field.
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def is_accepted(span: Any) -> bool:
@@ -69,7 +109,7 @@ def tokens_of(record: Mapping[str, Any], text: str) -> list[Bounds]:
 
 
 def merged(texts: Sequence[AnnotatedText], records: Sequence[Placed]) -> list[AnnotatedText]:
-    """Join the rows about one input, such as those of a pass for each label, as Prodigy does."""
+    """Join the rows of different tasks on one input, as Prodigy does."""
     by_input: dict[object, AnnotatedText] = {}
     for number, (text, (_, record)) in enumerate(zip(texts, records, strict=True)):
         input_hash = record.get("_input_hash")

@@ -163,6 +163,36 @@ def test_prodigys_passes_over_one_input_are_merged():
     assert len(warned) == 2
 
 
+def answer(spans, task=1, **fields):
+    return {"text": TEXT, "spans": spans, "_input_hash": 7, "_task_hash": task, **fields}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [answer(STALE, _timestamp=9), answer(OBJECTS, _timestamp=10)],
+        [answer(OBJECTS, _timestamp=10), answer(STALE, _timestamp=9)],
+        [answer(OBJECTS, _timestamp=10), answer(STALE, _timestamp=float("nan"))],
+        [answer(STALE), answer(OBJECTS)],
+        [answer(STALE), answer(OBJECTS[:1], task=2), answer(OBJECTS[1:])],
+        [answer(STALE), answer(OBJECTS, task=2), answer(STALE, answer="reject")],
+        [answer(STALE), answer(OBJECTS), answer([], answer="ignore")],
+    ],
+    ids=["in order", "reversed", "one time", "no times", "two tasks", "withdrawn", "skipped"],
+)
+def test_the_newest_answer_to_a_prodigy_task_wins(rows):
+    with pytest.warns(bubs.BubsWarning, match="Left out 1") as warned:
+        assert sentences_of(rows) == TAGGED
+        [(_, spans)] = spans_of(rows)
+    assert sorted(spans) == [("Oslo", "LOC"), ("Tom Reed", "PER")]
+    assert "1 earlier answer" in str(warned[0].message)
+
+
+def test_a_timestamp_that_cannot_order_answers_is_refused():
+    with pytest.raises(bubs.BubsError, match="must be a number of seconds"):
+        spans_of([answer(STALE, _timestamp="noon"), answer(OBJECTS)])
+
+
 @pytest.mark.parametrize("keys", [{"_view_id": "ner"}, {"_input_hash": 1, "_is_binary": True}])
 def test_prodigys_binary_answers_are_refused_by_name(keys):
     with pytest.raises(bubs.BubsError, match=r"binary answers, as from ner\.teach"):

@@ -3,7 +3,7 @@
 import pytest
 
 import bubs
-from tests.tagging.data.support import spans_of
+from tests.tagging.data.support import dumped, spans_of
 
 OLD, NEW = "2024-01-01T10:00:00Z", "2024-01-01T10:00:00.5Z"
 URL = "https://example.org/" + "long/" * 20
@@ -87,3 +87,17 @@ def test_the_keys_of_a_file_that_was_imported_do_not_mislead():
     with pytest.warns(bubs.BubsWarning, match="results that are not spans: 1"):
         texts = spans_of([{**imported, "annotation_id": 1, "label": [value("Tom", "Tom", "PER")]}])
     assert texts == [("Tom", [("Tom", "PER")])]
+
+
+@pytest.mark.parametrize("key", ["hypertextlabels", "htmllabels", "paragraphlabels", "labels"])
+@pytest.mark.parametrize("is_json_min", [False, True])
+def test_spans_that_are_not_on_plain_text_are_refused(tmp_path, key, is_json_min):
+    node = "/p[1]/text()[1]"
+    value = {"start": node, "end": node, "startOffset": 0, "endOffset": 4, key: ["PER"]}
+    data = {"html": "<p>Anna left.</p>"}
+    if is_json_min:
+        record = {"id": 1, "annotation_id": 1, "label": [value], **data}
+    else:
+        record = {"id": 1, "data": data, "annotations": [{"result": [{"value": value}]}]}
+    with pytest.raises(bubs.BubsError, match=rf"pages\.json.* has '{key}' on HTML"):
+        spans_of(dumped(tmp_path / "pages.json", [record]))
