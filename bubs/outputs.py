@@ -8,6 +8,7 @@ name.
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,8 @@ _KINDS_BY_MEMBER = {
 }
 _OLD_TORCH_MAGIC = bytes.fromhex("6cfc9c46f9206aa85019")
 _HEADER_KIND = re.compile(rb'\{"kind": "([a-z ]+)"')  # It comes first, before any word list.
+_NUMPY_MAGIC = b"\x93NUMPY"
+_BYTE_ARRAY = b"'descr': '|u1'"  # How NumPy declares the array that holds a header.
 _DATA_SUFFIXES = (".txt", ".ann", ".parquet", ".spacy", ".vec", ".gz", ".bz2", ".xz")
 
 
@@ -65,8 +68,7 @@ def check_output(
             f"{output} holds a model (a {stored_kind}), which only another {stored_kind} may "
             "replace. Name another output."
         )
-    is_named_as_data = format_named(target) or target.suffix.lower() in _DATA_SUFFIXES
-    if kinds and not stored_kind and is_named_as_data and target.stat().st_size:
+    if kinds and not stored_kind and _holds_data(target):
         raise FileExistsError(f"{output} holds data, not a model. Name another output.")
     return path
 
@@ -92,6 +94,27 @@ def kind_of_file(path: Path) -> str | None:
             if kind := _KINDS_BY_MEMBER.get(member.rpartition("/")[2]):
                 return kind
     return None
+
+
+def _holds_data(path: Path) -> bool:
+    """Tell whether a file of no known kind is data, and not an empty or a damaged model."""
+    if format_named(path) or path.suffix.lower() in _DATA_SUFFIXES:
+        return path.stat().st_size > 0
+    with suppress(OSError, EOFError, zipfile.BadZipFile, zlib.error), path.open("rb") as file:
+        if file.read(len(_NUMPY_MAGIC)) == _NUMPY_MAGIC:
+            return True
+        archive = zipfile.ZipFile(file)
+        names = archive.namelist()
+        if names[:1] == ["header.npy"]:  # As in bubs's files, but a user may choose that name too.
+            with archive.open(names[0]) as header:
+                start = header.read(1024)
+            return start.startswith(_NUMPY_MAGIC) and _BYTE_ARRAY not in start
+        if names:
+            # Opening fails if the name is only a damaged "header.npy". Encrypted files are data.
+            with suppress(RuntimeError):
+                archive.open(names[0]).close()
+            return True
+    return False
 
 
 def _read_paths(inputs: Collection[object], target: Path) -> Iterator[Path]:

@@ -89,6 +89,44 @@ def test_a_model_replaces_only_one_of_its_kind(tagger, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.glob("**/*.*")} == before
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda file: np.savez(file, np.eye(2)),
+        lambda file: np.savez_compressed(file, vectors=np.eye(2)),
+        lambda file: np.savez(file, header=["word", "count"], rows=np.eye(2)),
+        lambda file: np.save(file, np.eye(2)),
+    ],
+    ids=["savez", "compressed", "with a header", "save"],
+)
+def test_a_model_replaces_no_arrays(tagger, tmp_path, write):
+    path = tmp_path / "vec.npz"
+    with path.open("wb") as file:
+        write(file)
+    before = path.read_bytes()
+    with pytest.raises(FileExistsError, match="holds data, not a model"):
+        tagger.save(path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda stored: b"",
+        lambda stored: stored[: len(stored) // 2],
+        lambda stored: stored.replace(b'{"kind"', b"???????"),
+        lambda stored: b"heXder.npy".join(stored.rsplit(b"header.npy", 1)),
+    ],
+    ids=["empty", "cut short", "in the header", "in the list of members"],
+)
+def test_a_damaged_model_is_replaced(tagger, tmp_path, damage):
+    path = tmp_path / "t.npz"
+    tagger.save(path)
+    path.write_bytes(damage(path.read_bytes()))
+    tagger.save(path)
+    assert bubs.Tagger.load(path).tags == tagger.tags
+
+
 def test_a_write_that_fails_leaves_the_earlier_file(tagger, tmp_path, monkeypatch):
     def fail(file, **_):
         file.write(b"PK")
