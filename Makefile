@@ -35,7 +35,7 @@ test-all: test-live test test-oldest test-jax test-torch test-slim
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or training or manual or examples \
 	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward)" \
-	  $(addprefix --ignore=tests/, engine tags weights test_limits.py)
+	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py)
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live

@@ -70,6 +70,11 @@ class Component:
         self._compute_type = compute_type or default_compute_type(tagger)
         self._tagger: Tagger | None = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Earlier pickles lack the last two arguments, and hold an open tagger under its name."""
+        earlier = {"_tagger": state.pop("tagger", None), "_split_tokens": None, "_vote": False}
+        vars(self).update(earlier | state)
+
     @property
     def tagger(self) -> Tagger:
         """The tagger. A saved pipeline brings its own copy, so it is opened on first use."""
@@ -126,7 +131,7 @@ class Component:
 
         Args:
             examples: spaCy's examples.
-            **kwargs: Ignored.
+            **kwargs: spaCy's own settings for scorers, none of which applies.
 
         Returns:
             `ents_p`, `ents_r`, `ents_f` and `ents_per_type`; or `pos_acc`; or `tag_acc`.

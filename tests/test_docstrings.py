@@ -42,7 +42,8 @@ def assert_explains(function, text):
     signature = inspect.signature(function)
     for name, parameter in signature.parameters.items():
         assert name in ("self", "cls") or re.search(rf"(?m)^ +\**{name}: ", text), (function, name)
-        assert parameter.kind != parameter.VAR_KEYWORD or "**kwargs: Keras's own" in text
+        if parameter.kind == parameter.VAR_KEYWORD:  # Only where a framework's protocol has them.
+            assert re.search(r"\*\*kwargs: (Keras|spaCy)'s own", text), function
     if inspect.isroutine(function) and signature.return_annotation not in (None, "None"):
         assert "Returns:" in text, function
 

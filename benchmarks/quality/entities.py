@@ -1,4 +1,4 @@
-"""Score bubs-entities beside spaCy's three English pipelines, as Markdown.
+"""Score a tagger of spaCy's 18 types beside spaCy's three English pipelines, as Markdown.
 
 CORPORA has the labelled sets in `eval/`. Names are scored as in `benchmarks.quality.ready`.
 Agreement is span F1 over all 18 types on the same three sets, with the tags of `en_core_web_trf` in
@@ -79,7 +79,7 @@ def speed_ratio(tagger: bubs.Tagger, texts: list[str]) -> float:
 
 @click.command(help=__doc__)
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--tagger", "name", default="bubs-entities")
+@click.argument("name", metavar="TAGGER")
 @click.option("--cache", type=click.Path(file_okay=False), help="A folder to keep spaCy's tags in.")
 def main(corpora: Path, name: str, cache: str | None) -> None:
     source = Corpora(corpora)
@@ -92,7 +92,7 @@ def main(corpora: Path, name: str, cache: str | None) -> None:
     )
     systems = {name: bubs_answers(tagger, sets, texts)}
     systems |= {nlp: Answers(*cached(spacy_answers)(nlp, sets, texts)) for nlp in PIPELINES}
-    columns = []
+    columns: list[Any] = []
     for answers in systems.values():
         *names, lower_case = map(names_f1, answers.tags, labelled)
         agreement = list(map(bubs.span_f1, systems[TEACHER].tags, answers.tags))[: len(PARTS)]

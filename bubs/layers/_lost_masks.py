@@ -105,7 +105,9 @@ def _ancestors(tensor: Tensor, is_followed: Callable[[Tensor], bool]) -> Iterato
 
 def _surely_keeps_mask(tensor: Tensor) -> bool:
     operation, inputs = _compat.origin(tensor)
-    while type(operation) in MASK_KEEPERS:
+    # A subclass counts too, unless it computes something else.
+    known_calls = [keeper.call for keeper in MASK_KEEPERS]
+    while getattr(type(operation), "call", None) in known_calls:
         operation, inputs = _compat.origin(inputs[0])
     # Our other layers have been checked in their turn.
     return isinstance(operation, ContextualizedEmbedding | NeedsMask)

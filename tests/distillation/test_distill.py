@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 import tracemalloc
+from contextlib import nullcontext
 
 import pytest
 
@@ -104,6 +105,14 @@ def test_outputs_of_another_text_or_teacher_are_never_used(text, tmp_path, quick
     bubs.distill(gazetteer, text, tmp_path / "a", **quickly)
     with pytest.raises(TrainingError, match="another teacher"):
         bubs.distill(Counting(), text, tmp_path / "a", **quickly)
+    for number, teacher in enumerate(
+        [
+            lambda rows: [["X" if word.istitle() else "O" for word in row] for row in rows],
+            lambda rows: [["X" if word.isdigit() else "O" for word in row] for row in rows],
+        ]
+    ):
+        with pytest.raises(TrainingError, match="another teacher") if number else nullcontext():
+            bubs.distill(teacher, text, tmp_path / "b", **quickly)
     with pytest.raises(TrainingError, match="another text"):
         bubs.distill(gazetteer, text, tmp_path / "a", texts=["More."], **quickly)
 

@@ -122,7 +122,10 @@ def test_a_spacy_pipeline_teaches_its_entities_on_our_tokens(text, tmp_path, qui
 
 def test_a_real_teacher(tmp_path, text, monkeypatch):
     monkeypatch.delenv("BUBS_OFFLINE")
-    monkeypatch.setattr("bubs.distillation.student._MOST_PASSES", 12)
+    monkeypatch.setattr("bubs.distillation.student._MOST_PASSES", 8)
     result = bubs.distill("dslim/bert-base-NER", text, tmp_path / "a", verbose=False)
-    assert result.agreement.f1 > 0.8 and result.sizes["teacher"] > 50 * result.sizes["student"]
+    assert (
+        result.agreement.f1 > 0.8
+        and result.sizes["teacher"] > 400e6 > 10e6 > result.sizes["student"]
+    )
     assert [span.label for span in result.tagger.tag("Lena flew to Rome.")] == ["PER", "LOC"]

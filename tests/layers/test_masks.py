@@ -110,8 +110,13 @@ def test_attention_in_another_branch_is_never_silent(embedding):
     vectors = embedding(inputs)
     pooled = TokenPooling()(vectors)
     model = keras.Model(inputs, [pooled, attend(vectors)])
-    with pytest.raises(ValueError, match="gets no mask"):
-        model(embedding.encoder.encode_tokens(SENTENCES))
+    encode = embedding.encoder.encode_tokens
+    try:
+        in_batch = model(encode(SENTENCES))[0]
+    except ValueError as error:
+        assert "gets no mask" in str(error)
+    else:  # Older releases of Keras leave the mask on attention's input.
+        assert_close(in_batch[0], model(encode(SENTENCES[:1]))[0][0])
 
 
 def test_the_mask_comes_from_any_tensor_that_had_it_and_is_saved(embedding, tmp_path):

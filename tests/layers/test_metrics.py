@@ -79,7 +79,9 @@ def test_callbacks_watch_it_and_it_survives_saving(tmp_path):
 def test_each_output_is_scored_with_its_own_weights():
     vectors, names = [np.eye(2)[[0, 1]], np.eye(2)[[1]]], ["A", "B"]
     inputs = keras.Input((None, 2))  # There is no mask, and the padding looks like a right "A".
-    model = keras.Model(inputs, {"first": inputs + 0, "second": inputs + 0})
+    model = keras.Model(
+        inputs, {name: keras.layers.Identity(name=name)(inputs) for name in ("first", "second")}
+    )
     metrics = {name: TagAccuracy(names) for name in model.output}
     model.compile(loss="sparse_categorical_crossentropy", metrics=metrics)
     labels = dict.fromkeys(model.output, ([0, 0], [1]))

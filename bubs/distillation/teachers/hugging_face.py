@@ -174,9 +174,11 @@ def _loading(name: str) -> Iterator[dict[str, bool]]:
     except ModelFileError:
         raise
     except OSError as error:
+        setting = offline_setting()
+        cause = f"it is not on this machine, and {setting} is set." if setting else error
         raise ModelNotFoundError(
             f"The teacher {name} could not be opened. Name a Hugging Face model or its folder, or "
-            f"spacy:PIPELINE. The cause: {error}"
+            f"spacy:PIPELINE. The cause: {cause}"
         ) from error
     except ValueError as error:
         raise ModelFileError(

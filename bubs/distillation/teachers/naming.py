@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 from typing import TypeAlias
 
 from xxhash import xxh3_64_hexdigest
@@ -34,11 +35,8 @@ class TeacherName:
     @classmethod
     def of(cls, source: TeacherSource) -> "TeacherName":
         if callable(source):
-            code = getattr(source, "__code__", None)
-            constants = [c for c in getattr(code, "co_consts", ()) if isinstance(c, str | int)]
-            fingerprint = _digest([getattr(code, "co_code", ""), constants])
             name = getattr(source, "__qualname__", type(source).__qualname__)
-            return cls("function", name, fingerprint, source)
+            return cls("function", name, _digest(_code_of(source)), source)
         if not isinstance(source, str | os.PathLike):
             raise TypeError(
                 "The teacher must be a Hugging Face model's name or folder, spacy:PIPELINE, or a "
@@ -68,6 +66,18 @@ def _fingerprint_of(folder: Path) -> str:
     files = {file: file.stat() for file in sorted(folder.rglob("*")) if file.is_file()}
     facts = [(file.name, status.st_size, status.st_mtime_ns) for file, status in files.items()]
     return _digest(facts)
+
+
+def _code_of(value: object) -> object:
+    """Return what a function's behaviour rests on, as far as that is the same in every process."""
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, list(map(_code_of, value.co_consts))]
+    if isinstance(value, frozenset):
+        return sorted(map(ascii, value))
+    if isinstance(value, str | int | float | tuple):
+        return value
+    code = getattr(value, "__code__", None) or getattr(type(value).__call__, "__code__", None)
+    return code and _code_of(code)
 
 
 def _digest(facts: object) -> str:

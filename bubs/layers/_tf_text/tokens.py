@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -125,5 +125,7 @@ def _shapes(points: Tensor, shape_of: Callable[[str], str]) -> Tensor:
 @cache
 def _shape_ranges(shape_of: Callable[[str], str]) -> Integers:
     """Return the first code point of each run that has one shape, and that shape."""
-    runs = groupby(assigned_characters(), shape_of)
+    # The last two planes are private, but for two code points at the end of each.
+    last_planes = "\U000f0000\U000ffffe\U00100000\U0010fffe"
+    runs = groupby(chain(assigned_characters(), last_planes), shape_of)
     return np.array([(ord(next(run)), ord(shape)) for shape, run in runs], np.int32).T.copy()

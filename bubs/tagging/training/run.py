@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from bubs.errors import needs_full_install, require_at_least, warn
+from bubs.errors import TrainingError, needs_full_install, require_at_least, warn
 from bubs.models.tagger import Head, TaggerModel
 from bubs.tagging.data.reader import Sentences, TrainingData
 from bubs.tagging.names import name_types_in
@@ -36,6 +36,7 @@ _FEWEST_TO_CHOOSE_ON = 100
 _LAST_PHASE_EPOCHS, _LAST_PHASE_RATE = 0.2, 0.3
 _HELD_OUT_REPEATS = 3
 _FEWEST_GENERAL_SENTENCES = 8  # In each batch, where a tagger keeps old types.
+_FEWEST_BESIDE_GENERAL_TEXT = 24  # Sentences in an epoch. Fewer are repeated.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +108,9 @@ class Training:
         self._name_types = self._types_of_names(data.train)
         self._rng = np.random.default_rng([settings.seed, 2])
         self._history: list[dict[str, float]] = []
+        has_no_spans = set(chain(*data.train[1])) == {"O"}
+        if has_no_spans and settings.save_to and settings.save_to.is_file():
+            raise TrainingError(f"The data has no spans, so {settings.save_to} is kept as it was.")
         self._output = TaggerOutput(settings.save_to) if settings.save_to else None
 
     @property
@@ -130,6 +134,8 @@ class Training:
         task, recipe, settings = self._task, self._recipe, self._settings
         self._describe()
         versions = task.versions(task.train, recipe.swapped_copies, settings.seed)
+        # A handful of sentences would be outweighed by the general text, and get few steps.
+        repeats = math.ceil(_FEWEST_BESIDE_GENERAL_TEXT / len(versions)) if task.retention else 1
         late_versions = []
         if not self._chooses_epoch:
             held_out = self._learnable(task.respelled(self.dev))
@@ -140,7 +146,7 @@ class Training:
         if self._origin.tagger:
             self._say(f"before training: development F1 {100 * first_score:.2f}")
 
-        tagger = self.scored_tagger = self._epochs(versions)
+        tagger = self.scored_tagger = self._epochs(repeats * versions)
         best_score = max(epoch["dev_f1"] for epoch in self._history)
         if best_score < first_score - _NOTABLE_LOSS:
             warn(
@@ -149,7 +155,7 @@ class Training:
             )
         if late_versions:
             self._say(f"Learning from the {len(late_versions)} held-out sentences too.")
-            self._last_phase(versions + _HELD_OUT_REPEATS * late_versions)
+            self._last_phase(repeats * (versions + _HELD_OUT_REPEATS * late_versions))
             tagger = self._tagger(self._objective.head())
         if old_tags and (kept := task.share_kept(tagger, old_tags)) is not None:
             self._history[-1]["kept"] = kept
@@ -299,7 +305,7 @@ class Training:
         if not self._origin.tagger:
             chosen.append(f"{recipe.members * recipe.hidden_size} units")
         if recipe.swapped_copies:
-            chosen.append(f"{recipe.swapped_copies} copies with swapped spans")
+            chosen.append(f"copies with swapped spans: {recipe.swapped_copies}")
         self._say(f"Training on {len(task.train[0]):,} sentences: {', '.join(chosen)}.")
         old_tags = self._origin.head.tags if self._origin.head else task.tags
         if new_tags := [tag for tag in task.tags if tag not in old_tags]:

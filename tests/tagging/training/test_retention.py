@@ -31,3 +31,17 @@ def test_the_old_types_can_be_dropped():
     tagger = bubs.Tagger.train(TICKETS, keep_types=False, **OPTIONS)
     assert tagger.tags == ("O", "B-TICKET") and "kept" not in tagger.history[-1]
     assert [span.text for span in tagger.tag(TEXT)] == ["TK-9052"]
+
+
+def test_three_sentences_teach_a_type_for_common_words():
+    marked = {
+        "Anna took aspirin in Oslo.": "aspirin",
+        "The doctor prescribed ibuprofen for the pain.": "ibuprofen",
+        "Tom Weller is allergic to penicillin.": "penicillin",
+    }
+    data = [
+        {"text": text, "spans": [[text.index(drug), text.index(drug) + len(drug), "DRUG"]]}
+        for text, drug in marked.items()
+    ]
+    tagger = bubs.Tagger.train(data, start_from="bubs-ner", verbose=False)
+    assert tagger.evaluate(data).by_type["DRUG"].f1 == 1 and tagger.history[-1]["kept"] > 0.9

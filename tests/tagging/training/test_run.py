@@ -218,3 +218,11 @@ def test_memory_holds_the_vectors_once_and_not_at_all_when_fine_tuning():
     )
     small, large = (peak_of_training(each, fine_tune=True, **options)[1] for each in (4200, 6000))
     assert large < 1.05 * small
+
+
+def test_data_without_spans_replaces_no_tagger(tagger, tmp_path):
+    tagger.save(path := tmp_path / "a.npz")
+    before = path.read_bytes()
+    with pytest.warns(bubs.BubsWarning), pytest.raises(bubs.BubsError, match="kept as it was"):
+        bubs.Tagger.train((ROWS, [["O"] * 4] * 2), model=PAIR, save_to=path)
+    assert path.read_bytes() == before
