@@ -6,7 +6,7 @@ from bubs.arrays import Tensor
 from bubs.layers._tf_text.layout import shifted
 from bubs.layers._tf_text.tokens import Tokens
 from bubs.tagging.names import PAIRED_MARKS, NameTrimmer
-from bubs.text.rules import BARRIER, NO_WORD
+from bubs.text.rules import BARRIER, CUT, NO_WORD, TAG_WITH_ATTRIBUTES
 
 
 def trim_names(trimmer: NameTrimmer, codes: Tensor, tokens: Tokens) -> Tensor:
@@ -34,7 +34,7 @@ def _are_one_span(trimmer: NameTrimmer, first: str, second: str) -> bool:
 
 def _is_kept(tokens: Tokens, joins_previous: Tensor) -> Tensor:
     """Whether each token lies between two words of its span, with no barrier, or closes a pair."""
-    is_barrier = tf.strings.regex_full_match(tokens.shapes, BARRIER)
+    is_barrier = tf.strings.regex_full_match(tokens.shapes, BARRIER) | _is_in_markup(tokens)
     starts_part = ~joins_previous | is_barrier | shifted(is_barrier, -1)
     is_word = ~is_barrier & ~tf.strings.regex_full_match(tokens.shapes, NO_WORD)
     parts = tf.cumsum(tf.cast(starts_part, tf.int32))
@@ -49,6 +49,19 @@ def _is_kept(tokens: Tokens, joins_previous: Tensor) -> Tensor:
     closes = is_partner & ~starts_part & shifted(is_inside, -1)
     opens = is_partner & shifted(is_inside & ~starts_part, 1)
     return is_inside | closes | (opens & (_count_in_run(closes, starts_part) == 0))
+
+
+def _is_in_markup(tokens: Tokens) -> Tensor:
+    """Whether each token starts in a tag with attributes, as in `with_markup_barred`."""
+    gaps = tf.where(tokens.offsets[:, 0] > shifted(tokens.offsets[:, 1], -1), " ", "")
+    gaps = tf.where(tokens.texts == shifted(tokens.texts, -1), gaps, "\n")
+    pieces = gaps + tokens.shapes
+    starts = tf.cumsum(tf.strings.length(pieces)) - tf.strings.length(tokens.shapes)
+    joined = tf.strings.reduce_join(pieces)
+    marked = tf.strings.regex_replace(joined, TAG_WITH_ATTRIBUTES, rf"{CUT}\0{CUT}")
+    # Text and tags take turns between the cuts.
+    part_ends = tf.cumsum(tf.strings.length(tf.strings.split(marked, CUT)))
+    return tf.searchsorted(part_ends, starts, "right") % 2 == 1
 
 
 def _count_in_run(is_counted: Tensor, starts_run: Tensor) -> Tensor:

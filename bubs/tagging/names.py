@@ -6,13 +6,15 @@ in TensorFlow, from the tables here.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
 from bubs.tags.schemes import PLAIN, TagScheme
-from bubs.text.rules import BARRIER, NO_WORD
+from bubs.text.rules import BARRIER, NO_WORD, TAG_WITH_ATTRIBUTES
 from bubs.text.shapes import shape
+from bubs.text.tokens import TokenizedText
 
 # One of these stays at a name's edge if its partner is inside, as in "Shell (UK)".
 PAIRED_MARKS = frozenset('()[]"“”„«»（）')
@@ -20,6 +22,7 @@ PAIRED_MARKS = frozenset('()[]"“”„«»（）')
 _MOST_SLIPS = 0.02
 
 _BARRIER, _NO_WORD = re.compile(BARRIER), re.compile(NO_WORD)
+_TAG_WITH_ATTRIBUTES = re.compile(TAG_WITH_ATTRIBUTES)
 
 
 class NameTrimmer:
@@ -72,6 +75,25 @@ class NameTrimmer:
                 if end < stop:
                     trimmed[end - 1] = self.as_last[trimmed[end - 1]]
         return trimmed
+
+
+def with_markup_barred(tokenized: TokenizedText) -> list[str]:
+    """Return the tokens to trim by: a barrier stands for each one in a tag with attributes."""
+    if "<" not in "".join(tokenized.tokens):
+        return tokenized.tokens
+    pieces, starts = [], []
+    length = previous_end = 0
+    for token, (start, end) in zip(tokenized.tokens, tokenized.offsets.tolist(), strict=True):
+        gap = " " if start > previous_end else ""
+        pieces.append(gap + shape(token))
+        starts.append(length + len(gap))
+        length += len(pieces[-1])
+        previous_end = end
+    tokens = list(tokenized.tokens)
+    for tag in _TAG_WITH_ATTRIBUTES.finditer("".join(pieces)):
+        first, stop = bisect_left(starts, tag.start()), bisect_left(starts, tag.end())
+        tokens[first:stop] = ["<"] * (stop - first)
+    return tokens
 
 
 def name_types_in(

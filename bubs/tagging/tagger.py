@@ -24,7 +24,7 @@ from bubs.readers.documents import Record
 from bubs.tagging.data.reader import Settings, Tagged, read_tagged, read_training_data
 from bubs.tagging.features import Features
 from bubs.tagging.loading import default_compute_type, load_tagger, tagger_in_keras
-from bubs.tagging.names import NameTrimmer
+from bubs.tagging.names import NameTrimmer, with_markup_barred
 from bubs.tagging.reports.evaluation import Evaluation, evaluate_corpus
 from bubs.tagging.texts import Prediction, Span, TaggedText
 from bubs.tagging.training.origin import Origin
@@ -477,8 +477,9 @@ class Tagger:
         if not self._has_warned:
             self._has_warned = warn_if_unsplit(record.text, tokenized, self.model.tokenizer)
         if self.model.name_types:
+            tokens = with_markup_barred(tokenized)
             predictions = [
-                (self._trimmer.trim(tokenized.tokens[sentence], tags), scores)
+                (self._trimmer.trim(tokens[sentence], tags), scores)
                 for sentence, (tags, scores) in zip(tokenized.sentences, predictions, strict=True)
             ]
         if vote:

@@ -65,6 +65,13 @@ _FOOTNOTE = r"\[\^?[0-9]{1,3}\]"
 _ENTITY = "&(?:[a-z]{2,6}|#[0-9]{2,6}|#x[0-9A-Fa-f]{2,5});"
 # The tokens that no name holds, nor runs across.
 BARRIER = rf"{_URL}|{_EMAIL}|{_HTML_TAG}|{_FOOTNOTE}|[|<>=*;{{}}{SYMBOL}{JOINER}]+|-+>"
+_HTML_NAME = "[A-Za-z][A-Za-z0-9:_.-]*"
+_HTML_VALUE = r""" ?= ?(?:"[^"<\n]*"|'[^'<\n]*'|[^ "'<>\n]+)"""
+# Such a tag is several tokens, so it is sought in their shapes, with one space for each gap.
+# It needs a value, unlike "<Tom Weller>". No match is tried beyond the next "<".
+TAG_WITH_ATTRIBUTES = (
+    f"<{_HTML_NAME}(?: {_HTML_NAME})+{_HTML_VALUE}(?: {_HTML_NAME}(?:{_HTML_VALUE})?)* ?/?>"
+)
 # The tokens that no name starts or ends with.
 NO_WORD = f"[^A-Za-z0-9{UNSPACED}]*|{_ENTITY}"
 

@@ -19,7 +19,7 @@ from bubs.export.verified import export_onnx
 from bubs.layers._tf_text.tokens import find_tokens
 from bubs.models.tagger import write_tagger
 from bubs.models.word_vectors import WordVectors
-from bubs.tagging.names import NameTrimmer
+from bubs.tagging.names import NameTrimmer, with_markup_barred
 from bubs.tags.schemes import TagScheme
 from tests.flair_settings import (
     LIVE_TAGGERS,
@@ -92,16 +92,16 @@ def test_a_graph_trims_names_as_python_does(places):
     tags = ["O", *(f"{place}-{kind}" for place in places for kind in ("PER", "ORG", "URL"))]
     trimmer = NameTrimmer(tags, TagScheme.of(tags), ["PER", "ORG"])
     words = ["Anna", "Tom", "(", ")", '"', ",", "a@b.org", "<b>", "&amp;", "東", "\n"]
+    words += ['<a title="Go. Tom">', "<td x=Anna", "y='Tom'", ">", "<Tom"]
     text = " ".join(rng.choices(words, k=3000))
     tokenized = bubs.tokenize(text)
+    tokens = with_markup_barred(tokenized)
     likely = [4 if tag == "I-PER" else 0.2 for tag in tags]
     codes = rng.choices(range(len(tags)), likely, k=len(tokenized.tokens))
     expected = [
         tag
         for sentence in tokenized.sentences
-        for tag in trimmer.trim(
-            tokenized.tokens[sentence], [tags[code] for code in codes[sentence]]
-        )
+        for tag in trimmer.trim(tokens[sentence], [tags[code] for code in codes[sentence]])
     ]
     trimmed = trim_names(trimmer, tf.constant(codes), find_tokens(tf.constant([text]), "graph"))
     assert [tags[code] for code in trimmed.numpy()] == expected
