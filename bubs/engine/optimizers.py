@@ -89,7 +89,7 @@ class Muon(Adam):
     kernel_rate_factor = 5.0
 
     def _update(self, name: str, gradient: Floats, rate: float) -> None:
-        if not name.endswith("kernel") or min(gradient.shape) < _LEAST_MUON_WIDTH:
+        if not is_for_muon(name, gradient.shape):
             super()._update(name, gradient, rate)
             return
         gradient += _MOMENTUM * self._sums[name]
@@ -100,6 +100,11 @@ class Muon(Adam):
         else:
             change = _orthogonalized(gradient, rate * (outputs / inputs) ** 0.5)
         self._subtract(name, change, rate)
+
+
+def is_for_muon(name: str, shape: tuple[int, ...]) -> bool:
+    """Whether a weight is a wide kernel."""
+    return name.endswith("kernel") and min(shape) >= _LEAST_MUON_WIDTH
 
 
 def _orthogonalized(matrix: Floats, singular_value: float) -> Floats:

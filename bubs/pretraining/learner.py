@@ -96,7 +96,7 @@ class Learner:
         moments = moments or {
             moment: np.zeros_like(weight)
             for name, weight in weights.items()
-            for moment in optimizer.moment_names(name)
+            for moment in optimizer.moment_names(name, weight.shape)
         }
         layers = CharacterModel.from_arrays(self.reading, weights).layers
         zeros = [np.zeros((self._recipe.batch_rows, layer.units), np.float32) for layer in layers]

@@ -1,8 +1,9 @@
-"""Muon for the recurrent matrices and AdamW for the rest, as one pure function."""
+"""Muon for the wide matrices and AdamW for the rest, as one pure function."""
 
 from keras import ops
 
 from bubs.arrays import Tensor
+from bubs.engine.optimizers import NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, is_for_muon
 from bubs.pretraining import backend
 from bubs.pretraining.gradients import Tensors
 
@@ -10,18 +11,13 @@ _MOMENTUM = 0.9
 _VARIANCE_MOMENTUM = 0.99
 _ADAM_RATE_SHARE = 0.2
 _MAX_GRADIENT_NORM = 1.0
-# Jordan et al.'s quintic, which drives every singular value to about 1.
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_NEWTON_SCHULZ_STEPS = 4
 
 
-def moment_names(name: str) -> list[str]:
-    """Name the running averages that are kept for a weight."""
-    return (
-        [f"{name}.mean"]
-        if name.endswith("recurrent_kernel")
-        else [f"{name}.mean", f"{name}.square"]
-    )
+def moment_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """Name the running averages that are kept for a weight. They decide its optimizer."""
+    if name.endswith("recurrent_kernel") or is_for_muon(name, shape):
+        return [f"{name}.mean"]
+    return [f"{name}.mean", f"{name}.square"]
 
 
 def update(
@@ -44,7 +40,11 @@ def update(
             own_rate = _ADAM_RATE_SHARE * rate
         else:
             nesterov = _MOMENTUM * mean + (1 - _MOMENTUM) * gradient
-            change = _orthogonalize(nesterov) * (weight.shape[1] / weight.shape[0]) ** 0.5
+            inputs, outputs = weight.shape
+            if inputs > outputs:
+                change = ops.transpose(_orthogonalize(ops.transpose(nesterov)))
+            else:
+                change = _orthogonalize(nesterov) * (outputs / inputs) ** 0.5
             own_rate = rate
         shrinking = 0.0 if name.endswith("bias") else decay
         new_weights[name] = weight - own_rate * (change + shrinking * weight)
@@ -53,7 +53,7 @@ def update(
 
 def _orthogonalize(matrix: Tensor) -> Tensor:
     """Iterate on the small Gram matrix, and touch the wide one only at both ends."""
-    first, second, third = _NEWTON_SCHULZ
+    first, second, third = NEWTON_SCHULZ
     matrix = matrix / (ops.sqrt(ops.sum(matrix * matrix)) + 1e-20)
     # Not in bfloat16, whose rounding makes small eigenvalues negative, and those grow unbounded.
     gram = ops.matmul(matrix, ops.transpose(matrix))
@@ -63,10 +63,10 @@ def _orthogonalize(matrix: Tensor) -> Tensor:
     gram, squared = gram / bound, squared / bound**2
     identity = ops.eye(gram.shape[0])
     total = None
-    for step in range(_NEWTON_SCHULZ_STEPS):
+    for step in range(NEWTON_SCHULZ_STEPS):
         factor = first * identity + second * gram + third * squared
         total = factor if total is None else ops.matmul(factor, total)
-        if step < _NEWTON_SCHULZ_STEPS - 1:
+        if step < NEWTON_SCHULZ_STEPS - 1:
             gram = ops.matmul(ops.matmul(factor, gram), factor)
             squared = ops.matmul(gram, gram)
     return backend.times(matrix)(total / ops.sqrt(bound))
