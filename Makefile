@@ -34,8 +34,9 @@ test-all: test-live test test-oldest test-jax test-torch test-slim
 # These three run only what can differ with the libraries' releases, or with the backend.
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or training or manual or examples \
-	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward)" \
-	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py)
+	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward \
+	  or test_designs or litert or test_graph_tokenizers)" \
+	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py tagging/data tagging/reports)
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live
@@ -46,7 +47,8 @@ ON_EVERY_BACKEND := tests/tagging/training/test_run.py::test_a_callback_can_set_
 # With models this small, JAX would spend most of its time on optimizing them.
 test-jax test-torch: test-%: $(DEV)/.installed
 	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest \
-	  -k "not (fresh_process or agree or brute_force or byte_pair or test_encoder)" \
+	  -k "not (fresh_process or agree or brute_force or byte_pair or test_encoder \
+	    or test_graph_tokenizers or any_text_alike)" \
 	  tests/layers tests/tagging/test_from_keras.py $(ON_EVERY_BACKEND)
 
 test-slim: | $(VENV)/.test
