@@ -36,7 +36,7 @@ test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or training or manual or examples \
 	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward \
 	  or test_designs or litert or test_graph_tokenizers)" \
-	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py tagging/data tagging/reports)
+	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py)
 
 test-live: $(DEV)/.installed $(NODE)
 	$(DEV)/bin/python -m pytest -m live
