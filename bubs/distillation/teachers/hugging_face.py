@@ -75,7 +75,7 @@ class HuggingFaceTeacher(Teacher):
         positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW + 2) - 2
         self._window = min(self._tokenizer.model_max_length, positions, _LONGEST_WINDOW)
         self._threads = 1 if self._device else threads
-        self._int8 = Int8Products([] if is_exact else [self._model], 1)
+        self._int8 = Int8Products([] if is_exact else [self._model])
         self.components = list(by_depth.values())
         self.size = sum(weight.nbytes for weight in self._model.parameters())
 

@@ -5,11 +5,9 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 
-import numpy as np
 import torch
 
 from bubs.engine.kernels import is_native, make_linear
-from bubs.engine.threads import map_on_threads
 from bubs.models.parts import Linear
 
 _LEAST_WIDTH = 256  # Rounding a narrower matrix costs more than it saves.
@@ -18,9 +16,9 @@ _LEAST_WIDTH = 256  # Rounding a narrower matrix costs more than it saves.
 class Int8Products:
     """Watches the inputs of the modules' linear layers in float32, and then takes them over."""
 
-    def __init__(self, modules: Iterable[Any], threads: int) -> None:
+    def __init__(self, modules: Iterable[Any]) -> None:
         self._watchers = [
-            _Watcher(layer, threads)
+            _Watcher(layer)
             for module in modules
             for layer in module.modules()
             if _is_worth_rounding(layer)
@@ -50,8 +48,8 @@ def _is_worth_rounding(layer: Any) -> bool:
 
 
 class _Watcher:
-    def __init__(self, layer: Any, threads: int) -> None:
-        self._layer, self._threads, self._lock = layer, threads, Lock()
+    def __init__(self, layer: Any) -> None:
+        self._layer, self._lock = layer, Lock()
         self._peaks = torch.zeros(layer.in_features)
         self._hook = layer.register_forward_pre_hook(self._watch)
 
@@ -62,7 +60,7 @@ class _Watcher:
 
     def quantize(self) -> None:
         self._hook.remove()
-        layer, threads = self._layer, self._threads
+        layer = self._layer
         # A few of a transformer's components are huge. The weights take over half of their size,
         # as in SmoothQuant (Xiao et al. 2023), or the others would be rounded away.
         weights = layer.weight.detach().T
@@ -72,10 +70,7 @@ class _Watcher:
         product = make_linear(Linear(kernel, bias.numpy()), "int8")
 
         def forward(inputs: Any) -> Any:
-            rows = (inputs * scales).flatten(0, -2).numpy()
-            shares = [(share,) for share in np.array_split(rows, threads)]
-            parts = map_on_threads(product, shares, threads)
-            outputs = np.concatenate(parts) if threads > 1 else parts[0]
+            outputs = product((inputs * scales).flatten(0, -2).numpy())
             return torch.from_numpy(outputs).unflatten(0, inputs.shape[:-1])
 
         layer.forward = forward

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from bubs.arrays import Floats, Integers
 from bubs.chunks import chunked
 from bubs.distillation.teachers.base import Teacher, TeacherOutput
 from bubs.distillation.text import Sentence
+from bubs.engine.threads import map_on_threads
 from bubs.errors import ModelFileError, ModelNotFoundError, needs_extra
 from bubs.tags.schemes import span_tags
 
@@ -19,7 +21,7 @@ with needs_extra("spacy"):
     from thinc.api import get_current_ops
 
 _COMPONENTS = 256
-_CHARACTERS_PER_BATCH = 2500
+_PIECES_PER_BATCH = 320  # So few that a layer's inputs stay in the cache.
 # These give nothing that a statistical entity recognizer needs. A ruler's patterns may.
 _GRAMMAR = ("tagger", "morphologizer", "parser", "senter", "attribute_ruler", "lemmatizer")
 
@@ -28,7 +30,7 @@ class SpacyTeacher(Teacher):
     """Gives entities or, if the pipeline finds none, parts of speech. Also its last layer."""
 
     def __init__(self, name: str, threads: int, *, is_exact: bool = False) -> None:
-        spacy.prefer_gpu()
+        has_gpu = spacy.prefer_gpu()
         try:
             self._nlp = nlp = spacy.load(name)
         except OSError as error:
@@ -43,25 +45,20 @@ class SpacyTeacher(Teacher):
         if _token_vectors(nlp("A")) is not None:
             self.components = [(_COMPONENTS, 1.0)]
         self.size = sum(file.stat().st_size for file in Path(nlp.path).rglob("*"))
-        self._int8 = None
-        if (modules := list(_torch_modules(nlp))) and not is_exact:
+        self._int8, self._threads = None, 1
+        if (modules := list(_torch_modules(nlp))) and not (is_exact or has_gpu):
             from bubs.distillation.teachers.int8 import Int8Products
 
-            self._int8 = Int8Products(modules, threads)
+            self._int8, self._threads = Int8Products(modules), threads
+            for module in modules:
+                # Thinc turns dropout on after each batch, while another thread's is under way.
+                module.eval().train = lambda mode=True: None
 
     def read(self, sentences: Sequence[Sentence]) -> TeacherOutput:
-        order = np.argsort([len(sentence.text) for sentence in sentences])
-        texts = (_on_one_line(sentences[row].text) for row in order)
-        docs = []
-        with self._one_torch_thread():
-            for batch in chunked(texts, len, _CHARACTERS_PER_BATCH):
-                docs += self._nlp.pipe(batch, batch_size=len(batch))
-        if self._int8:
-            self._int8.start()
+        docs = self._docs([_on_one_line(sentence.text) for sentence in sentences])
         tags: list[str] = []
         vectors = []
-        for sentence, position in zip(sentences, np.argsort(order), strict=True):
-            doc = docs[position]
+        for sentence, doc in zip(sentences, docs, strict=True):
             # Each of our tokens takes the values of spaCy's token that has its first character.
             starts = [token.idx for token in doc]
             theirs = np.searchsorted(starts, sentence.offsets[:, 0], "right") - 1
@@ -69,6 +66,22 @@ class SpacyTeacher(Teacher):
             if (token_vectors := _token_vectors(doc)) is not None:
                 vectors.append(token_vectors[theirs])
         return TeacherOutput.of_tags(tags, [np.concatenate(vectors)] if vectors else [])
+
+    def _docs(self, texts: list[str]) -> list[Any]:
+        """Run the pipeline on batches of like length, so that little padding is computed."""
+        docs = list(map(self._nlp.make_doc, texts))
+        lengths = _lengths_in_pieces(self._nlp, docs)
+        order = np.argsort(lengths, kind="stable").tolist()
+
+        def run(rows: list[int]) -> list[Any]:
+            return list(self._nlp.pipe([docs[row] for row in rows], batch_size=len(rows)))
+
+        batches = [(rows,) for rows in chunked(order, lengths.__getitem__, _PIECES_PER_BATCH)]
+        with self._one_torch_thread():
+            results = list(chain(*map_on_threads(run, batches, self._threads)))
+        if self._int8:
+            self._int8.start()
+        return [results[position] for position in np.argsort(order)]
 
     def _tags(self, doc: Any, theirs: Integers) -> list[str]:
         if self._field != "ents":
@@ -117,10 +130,22 @@ def _token_vectors(doc: Any) -> Floats | None:
     return means
 
 
+def _lengths_in_pieces(nlp: Any, docs: list[Any]) -> list[int]:
+    """Count a transformer's word pieces, or else the tokens."""
+    for layer in _layers(nlp):
+        if layer.has_ref("piece_encoder"):
+            return [len(pieces.data) for pieces in layer.get_ref("piece_encoder").predict(docs)]
+    return list(map(len, docs))
+
+
 def _torch_modules(nlp: Any) -> Iterator[Any]:
+    for shim in (shim for layer in _layers(nlp) for shim in layer.shims):
+        # Thinc has no public name for the model that a shim wraps.
+        if hasattr(shim._model, "modules"):
+            yield shim._model
+
+
+def _layers(nlp: Any) -> Iterator[Any]:
     for _, pipe in nlp.pipeline:
-        layers = pipe.model.walk() if hasattr(getattr(pipe, "model", None), "walk") else ()
-        for shim in (shim for layer in layers for shim in layer.shims):
-            # Thinc has no public name for the model that a shim wraps.
-            if hasattr(shim._model, "modules"):
-                yield shim._model
+        if hasattr(getattr(pipe, "model", None), "walk"):
+            yield from pipe.model.walk()
