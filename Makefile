@@ -14,7 +14,8 @@ unexport PYTHONDONTWRITEBYTECODE
 # glibc then takes memory from the system in large steps, which spares the tests many page faults.
 export MALLOC_TOP_PAD_ ?= 67108864
 
-.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch test-slim lint docs fuzz
+.PHONY: demo environments test test-all test-oldest test-live test-jax test-torch test-slim test-slow \
+  lint docs fuzz
 
 demo: $(VENV)/.base
 	@$(VENV)/bin/python examples/demo.py
@@ -31,25 +32,34 @@ environments: $(VENV)/.test $(DEV)/.installed $(OLDEST)/.installed $(NODE)
 # The longest come first, so that two jobs end at about the same time.
 test-all: test-live test test-oldest test-jax test-torch test-slim
 
+test-live: $(DEV)/.installed $(NODE)
+	$(DEV)/bin/python -m pytest -m "live and not slow"
+
+# What does not fit into CI's quarter of an hour.
+test-slow: $(DEV)/.installed
+	$(DEV)/bin/python -m pytest -m slow
+	$(MAKE) test-oldest test-jax LAYER_TESTS="$(ALL_LAYER_TESTS)" OTHER_TESTS=tests
+
 # These three run only what can differ with the libraries' releases, or with the backend.
+ALL_LAYER_TESTS := tests/layers tests/tagging/test_from_keras.py
+LAYER_TESTS := $(patsubst %,tests/layers/test_%.py, compat crf embedding gradients stored)
+OTHER_TESTS := tests/cli tests/readers tests/tagging/data tests/text tests/test_sklearn.py
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -k "not (fresh_process or training or manual or examples \
 	  or test_runs or corpora or saved_model or tsne or agree or brute_force or awkward \
-	  or test_designs or litert or test_graph_tokenizers)" \
+	  or test_designs or litert or test_graph_tokenizers)" $(LAYER_TESTS) $(OTHER_TESTS) \
 	  $(addprefix --ignore=tests/, distillation engine tags test_limits.py)
-
-test-live: $(DEV)/.installed $(NODE)
-	$(DEV)/bin/python -m pytest -m live
 
 ON_EVERY_BACKEND := tests/tagging/training/test_run.py::test_a_callback_can_set_the_rate_and_stop_the_run \
   $(addprefix tests/pretraining/test_training.py::test_, a_model_learns_its_text_and_its_alphabet \
   gradients_equal_finite_differences a_run_that_fails_keeps_its_checkpoint_and_resumes)
+test-torch: LAYER_TESTS := $(ALL_LAYER_TESTS)
 # With models this small, JAX would spend most of its time on optimizing them.
 test-jax test-torch: test-%: $(DEV)/.installed
 	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest \
 	  -k "not (fresh_process or agree or brute_force or byte_pair or test_encoder \
-	    or test_graph_tokenizers or any_text_alike)" \
-	  tests/layers tests/tagging/test_from_keras.py $(ON_EVERY_BACKEND)
+	    or test_graph_tokenizers or any_text_alike or lower_case_and_words)" \
+	  $(LAYER_TESTS) $(ON_EVERY_BACKEND)
 
 test-slim: | $(VENV)/.test
 	$(PYTHON) -m venv --clear --without-pip $(SLIM)

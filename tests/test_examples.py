@@ -36,6 +36,7 @@ def test_the_demo_tells_two_senses_apart(example):
     assert min(cosines[0][1], cosines[2][3]) > across
 
 
+@pytest.mark.slow
 def test_a_tagger_in_keras(example, tmp_path, pair_file):
     (tmp_path / "train.conll").write_text(tagged_text())
     assert "val_span_f1: 1.0" in example("tagger_in_keras.py", "train.conll", pair_file)

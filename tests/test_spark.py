@@ -88,7 +88,7 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch):
         __import__("bubs.spark")
 
 
-@pytest.mark.live
+@pytest.mark.slow
 def test_from_a_label_studio_export_to_every_place_where_tags_are_used(
     spark, cli, tmp_path, monkeypatch
 ):

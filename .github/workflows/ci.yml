@@ -14,7 +14,7 @@ jobs:
     runs-on: ubuntu-latest
     # .ci/run installs Debian's packages, as root.
     container: python:3.11-bookworm
-    timeout-minutes: 45
+    timeout-minutes: 60
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # torch without CUDA.
     steps:
@@ -25,6 +25,7 @@ jobs:
           init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+      - run: make test-slow
 
   wheels:
     strategy:

@@ -10,7 +10,6 @@ from bubs.cli import options
 from bubs.cli.paths import UserPath
 from bubs.cli.terminal import echo_lines
 from bubs.distillation import distiller
-from bubs.readers.documents import FORMATS
 from bubs.readers.sources import rereadable
 from bubs.text.tokenizers import TOKENIZERS
 
@@ -44,13 +43,8 @@ from bubs.text.tokenizers import TOKENIZERS
     help="[default: graph, or graph-fine for a spaCy teacher]",
 )
 @options.split_option
-@click.option(
-    "--format",
-    type=click.Choice(FORMATS),
-    help="With 'text', each line is a document, and with 'document' each file.  "
-    "[default: from each file's name]",
-)
-@click.option("--column", help="The CSV column or JSON field with the text.  [default: text]")
+@options.format_option
+@options.column_option
 @options.encoding_option
 @options.threads_option
 @click.option("--seed", default=0, type=click.IntRange(0))

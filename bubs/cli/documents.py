@@ -12,10 +12,10 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from bubs.cli.options import Command, encoding_option
+from bubs.cli.options import Command, column_option, encoding_option, format_option
 from bubs.cli.paths import UserPath
 from bubs.errors import warn
-from bubs.readers.documents import FORMATS, Documents, Record, format_of
+from bubs.readers.documents import Documents, Record, format_of
 from bubs.readers.sources import STANDARD_INPUT, name_of, rereadable
 
 
@@ -31,13 +31,8 @@ def takes_documents(
     @click.option(
         "--text", "texts", multiple=True, help="A document, read before any files. Repeatable."
     )
-    @click.option(
-        "--format",
-        type=click.Choice(FORMATS),
-        help="With 'text', each line is a document. With 'document', each file is one, and its "
-        "name is the id.  [default: from each file's name]",
-    )
-    @click.option("--column", help="The CSV column or JSON field with the text.  [default: text]")
+    @format_option
+    @column_option
     @click.option("--id-column", help="A column or field to carry into the output.")
     @encoding_option
     @functools.wraps(command)

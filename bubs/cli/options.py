@@ -9,6 +9,7 @@ import click
 
 from bubs.engine.embedder import Embedder
 from bubs.engine.kernels import COMPUTE_TYPES
+from bubs.readers.documents import FORMATS
 from bubs.tagging.data.counting import COUNTINGS
 from bubs.tagging.loading import default_compute_type, load_tagger
 from bubs.tagging.tagger import Tagger
@@ -57,6 +58,15 @@ split_option = click.option(
     default=DEFAULT_SPLIT,
     help="Which line breaks end a sentence: all but those of wrapped text (auto), all (lines), "
     "blank lines (paragraphs), or none.",
+)
+format_option = click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    help="With 'text', each line is a document. With 'document', each file is one, and its "
+    "name is the id.  [default: from each file's name]",
+)
+column_option = click.option(
+    "--column", help="The CSV column or JSON field with the text.  [default: text]"
 )
 encoding_option = click.option("--encoding", help="Of the files.  [default: detected]")
 tags_option = click.option(

@@ -120,6 +120,7 @@ def test_a_spacy_pipeline_teaches_its_entities_on_our_tokens(text, tmp_path, qui
     assert (len(tagger.tags), tagger.model.tokenizer) == (5, "graph-fine")
 
 
+@pytest.mark.slow
 def test_a_real_teacher(tmp_path, text, monkeypatch):
     monkeypatch.delenv("BUBS_OFFLINE")
     monkeypatch.setattr("bubs.distillation.student._MOST_PASSES", 8)

@@ -107,7 +107,7 @@ def test_a_graph_trims_names_as_python_does(places):
     assert [tags[code] for code in trimmed.numpy()] == expected
 
 
-@pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["byte-pairs-nfkc", "stable"])
 def test_a_saved_model_gives_live_flairs_tags(case, cli, tmp_path):
     path, sentences, expected = live(f"tagger-{case}", tmp_path)
@@ -219,7 +219,7 @@ def test_a_keras_file_of_another_design_is_no_tagger():
         bubs.Tagger.load(STORED / "layers-v1.keras")
 
 
-@pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["onnx", "savedmodel"])
 def test_an_export_takes_under_three_times_the_taggers_size(kind, tmp_path):
     model = bubs.Tagger.load(STORED / "tagger-v1.npz").model

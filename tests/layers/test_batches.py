@@ -28,6 +28,7 @@ def test_every_layer_and_metric_takes_a_batch_of_no_rows(compact):
         assert tuple(TokenPooling(mode)(layer(inputs)).shape) == (0, 32)
 
 
+@pytest.mark.slow
 @on_tensorflow
 def test_a_replica_may_get_no_rows_in_a_fresh_process(pair_file):
     code = f"""import tensorflow as tf

@@ -105,7 +105,7 @@ def test_padding_gets_the_tag_that_is_asked_for(compact):
     assert [decode(outputs)[0, 1], decode(outputs, padding=0)[0, 1]] == [-1, 0]
 
 
-@pytest.mark.live
+@pytest.mark.slow
 def test_400_tags_and_a_long_sentence_need_little_memory():
     code = """import keras, numpy as np, bubs
 rng = np.random.default_rng(0)

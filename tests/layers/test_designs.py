@@ -55,6 +55,7 @@ def test_a_text_gives_the_same_alone_and_in_any_batch(folder, name):
             assert_close(batch[texts.index(TEXTS[0]), : expected.shape[1]], expected[0], 1e-4)
 
 
+@pytest.mark.slow
 @on_tensorflow
 def test_they_serve_in_a_fresh_process(folder, monkeypatch, capsys):
     code = f"""import runpy
@@ -71,7 +72,7 @@ for name in {NAMES}:
 
 
 @on_tensorflow
-@pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.traced
 def test_the_joint_model_runs_in_onnx_runtime_and_in_litert(tmp_path, monkeypatch, pair_file):
     import onnxruntime

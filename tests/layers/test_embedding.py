@@ -249,7 +249,9 @@ def test_quantizing_a_model_leaves_the_layer_alone():
     )
 
 
-@pytest.mark.parametrize("imports", ["import bubs, keras", "import keras, bubs"])
+@pytest.mark.parametrize(
+    "imports", ["import bubs, keras", pytest.param("import keras, bubs", marks=pytest.mark.slow)]
+)
 def test_a_saved_model_loads_in_a_fresh_process(tmp_path, imports):
     bubs.load_language_model([flair_file("lm-gru"), flair_file("lm-2layer-nout-backward")]).save(
         tmp_path / "lm.npz"

@@ -44,7 +44,7 @@ def test_a_tagger_and_a_classifier_export(tmp_path):
         assert_close(found, expected)
 
 
-@pytest.mark.live
+@pytest.mark.slow
 def test_a_file_saved_on_any_backend_loads_on_the_others(tmp_path):
     encoder = keras.models.load_model(STORED / "layers-v1.keras").get_layer("embedding").encoder
     np.savez(tmp_path / "inputs.npz", **encoder.encode_tokens(SENTENCES[:2]))

@@ -236,7 +236,7 @@ def test_a_gradient_of_low_rank_gives_a_bounded_step(dtype, monkeypatch):
     assert 1.4 < np.linalg.norm(ops.convert_to_numpy(weights[name]), 2) < 2.6
 
 
-@pytest.mark.live
+@pytest.mark.slow
 @pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="It tests TensorFlow's graphs.")
 def test_both_directions_train_at_once_at_full_size(text):
     text.write_text(text.read_text("utf-8").replace("кошка", "dog"), "utf-8")

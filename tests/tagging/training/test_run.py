@@ -201,6 +201,7 @@ def peak_of_training(copies, **options):
     return tagger, peak
 
 
+@pytest.mark.slow
 def test_memory_holds_the_vectors_once_and_not_at_all_when_fine_tuning():
     parts = [
         replace(part, projection=Linear(np.ones((8, 512), "f"), np.zeros(512, "f")), decoder=None)
