@@ -25,6 +25,7 @@ class Adam:
         weights: The arrays to train, by name.
         max_norm: A gradient with a greater norm, over all arrays, is scaled down to it.
         weight_decay: Each step shrinks all but the biases by this times the rate.
+        rate_factors: A factor on the rate for some layers, by their arrays' names up to the dot.
     """
 
     def __init__(
@@ -34,9 +35,11 @@ class Adam:
         *,
         max_norm: float = 5.0,
         weight_decay: float = 0.0,
+        rate_factors: Mapping[str, float] | None = None,
     ) -> None:
         self._weights, self._threads = weights, threads
         self._max_norm, self._weight_decay = max_norm, weight_decay
+        self._rate_factors = rate_factors or {}
         self._steps = 0
         # Decaying sums of the gradients and of their squares. They lack the usual factor of
         # 1 - momentum, which is cheaper to apply to the rate.
@@ -53,7 +56,7 @@ class Adam:
                 gradient *= self._max_norm / norm
             self._sums[name] *= _MOMENTUM
             self._sums[name] += gradient
-            self._update(name, gradient, rate)
+            self._update(name, gradient, rate * self._rate_factors.get(name.partition(".")[0], 1))
 
         largest_first = sorted(gradients.items(), key=lambda item: -item[1].size)
         map_on_threads(move, largest_first, self._threads)

@@ -22,6 +22,13 @@ def test_adam_follows_its_formula_with_clipping_and_decay():
     assert_close(weights["a.kernel"], expected, 1e-4)
 
 
+def test_a_layer_can_have_a_rate_of_its_own():
+    weights = {name: np.zeros(1, "f") for name in ("crf.start", "scores.bias")}
+    optimizer = Adam(weights, rate_factors={"crf": 8})
+    optimizer.step({name: np.float32([-1]) for name in weights}, 0.01)
+    assert_close(list(weights.values()), [[0.08], [0.01]])
+
+
 @pytest.mark.parametrize(("shape", "size"), [((64, 256), 2), ((256, 64), 1)])
 def test_muon_evens_out_a_wide_kernels_step_and_leaves_the_rest_to_adam(shape, size):
     gradient = np.random.default_rng(0).normal(size=shape).astype("f")

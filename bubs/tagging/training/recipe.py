@@ -1,6 +1,7 @@
 """The settings for training a tagger, and the defaults that follow from the amount of data."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 from bubs.engine.optimizers import Adam, Muon
@@ -17,6 +18,8 @@ _TOKENS_WITH_COPIES = 70_000
 _MOST_COPIES = 8
 # A head that knows something is moved more gently than a random one.
 _CONTINUED_RATE_FACTOR = 0.25
+# In a few hundred steps the CRF's transitions would hardly move, while the scores would overfit.
+_RATE_FACTORS_FOR_LITTLE = {"crf": 8.0, "scores": 0.3}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,7 @@ class TaggerRecipe:
     Attributes:
         members: How many heads of these sizes learn apart, and are then joined.
         swapped_copies: How many more versions of each sentence there are, with other spans.
+        rate_factors: Factors on the rate for some of the head's layers, as in `Adam`.
         lm_rate_factor: In fine-tuning, the language model's rate is the head's times this.
     """
 
@@ -39,6 +43,7 @@ class TaggerRecipe:
     word_dropout: float
     members: int
     swapped_copies: int
+    rate_factors: Mapping[str, float]
     lm_rate_factor: float = 0.125
 
 
@@ -87,6 +92,7 @@ class Choices:
         has_own_shape = self.hidden_size or self.projection_size or is_continued
         members = 1 if has_own_shape or fine_tune or is_much else 2
         copies = min(_TOKENS_WITH_COPIES // tokens - 1, _MOST_COPIES, epochs - 1)
+        has_own_rate = self.learning_rate or is_continued
         defaults = {
             "hidden_size": size,
             "projection_size": size,
@@ -96,6 +102,7 @@ class Choices:
             # Muon learns more from few steps. Over many, Adam ends as well and costs less.
             "optimizer": Adam if is_much else Muon,
             "learning_rate": rate * _CONTINUED_RATE_FACTOR if is_continued else rate,
+            "rate_factors": _RATE_FACTORS_FOR_LITTLE if is_little and not has_own_rate else {},
             "dropout": 0.1 if is_little else 0.25,
             "word_dropout": 0.05,
             "swapped_copies": max(copies, 0) if self.augment and has_spans and is_little else 0,

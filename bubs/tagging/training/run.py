@@ -172,6 +172,7 @@ class Training:
                 dropout=recipe.dropout,
                 word_dropout=recipe.word_dropout,
                 optimizer=recipe.optimizer,
+                rate_factors=recipe.rate_factors,
                 seed=seed,
             )
             members.append(TagObjective(head, standardization, task.scheme, settings, share))

@@ -1,6 +1,6 @@
 """A tagger's head in training: its dropout, its loss and its optimizer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +72,7 @@ class HeadSettings:
         word_dropout: The share of tokens whose vector is dropped.
         loss_weight: The factor on the gradient that reaches the language model.
         weight_decay: As in `Adam`.
+        rate_factors: Likewise.
     """
 
     dropout: float
@@ -79,6 +80,7 @@ class HeadSettings:
     loss_weight: float = 1.0
     optimizer: type[Adam] = Muon
     weight_decay: float = 0.0
+    rate_factors: Mapping[str, float] | None = None
     seed: int = 0
 
 
@@ -103,7 +105,10 @@ class TagObjective:
         self._barred = barred_transitions(head.tags, scheme) if head.crf else None
         self._rng = np.random.default_rng([settings.seed, 1])
         self._optimizer = settings.optimizer(
-            head.arrays(), threads, weight_decay=settings.weight_decay
+            head.arrays(),
+            threads,
+            weight_decay=settings.weight_decay,
+            rate_factors=settings.rate_factors,
         )
         # Standardized vectors have no huge components, so int8 rounds them well.
         cells = [layer.cell for pair in head.layers for layer in pair]

@@ -23,7 +23,7 @@ from bubs.tagging.training.vectors import FrozenVectors, TokenVectors
 from bubs.tags.schemes import PLAIN, TagScheme
 from bubs.tags.sequences import TagLists, well_formed
 
-_SWAPPED_SHARE = 0.5  # Of a copy's spans.
+_SWAPPED_SHARE = 0.8  # Of a copy's spans.
 
 
 class Task:
