@@ -33,6 +33,7 @@ _FEWEST_STEPS = 400
 _BATCH_TOKENS = 128, 1300
 _WARM_UP_STEPS = 30
 _HEAD_RATE, _LM_RATE = 2e-3, 2.4e-3
+_TAGGERS_LM_RATE = 1e-3  # At the full rate, a tagger's model forgets more than it learns.
 _WEIGHT_DECAY = 0.03
 _VECTORS_WEIGHT, _TAGS_WEIGHT, _CHARACTERS_WEIGHT = 10.0, 8.0, 0.35
 _DROPOUT = 0.1
@@ -78,6 +79,7 @@ class Learning:
     ) -> None:
         self._targets, self._name, self._tokenizer = targets, name, tokenizer
         self._threads, self._seed = threads, seed
+        self._lm_rate = _TAGGERS_LM_RATE if start.tagger else _LM_RATE
         compute_type = fastest_type(start.model.parts)
         self._token_vectors = TunedVectors(
             start.model.parts,
@@ -153,7 +155,7 @@ class Learning:
             factor = (1 - self._progress) * min(1, number / _WARM_UP_STEPS)
             # A head that is still random would spoil the language model, which so starts later.
             lm_factor = factor * min(1, number / (2 * _WARM_UP_STEPS))
-            yield Step(batch, _HEAD_RATE * factor, _LM_RATE * lm_factor)
+            yield Step(batch, _HEAD_RATE * factor, self._lm_rate * lm_factor)
             tokens_read += sum(map(len, batch))
             time_share = (time.monotonic() - started) / max(seconds, 1e-3)
             gained = max((1 - first_progress) * time_share, tokens_read / most_tokens)
