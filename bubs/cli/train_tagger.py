@@ -14,6 +14,7 @@ from bubs.models.archive import check_archive_output
 from bubs.models.word_vectors import read_word_vectors
 from bubs.tagging.data.reader import Settings, read_tagged, read_training_data
 from bubs.tagging.loading import load_tagger
+from bubs.tagging.reports.evaluation import scores_without
 from bubs.tagging.tagger import Tagger
 from bubs.tagging.training.origin import Origin
 from bubs.tagging.training.recipe import Choices
@@ -110,13 +111,15 @@ def train_tagger(
     trained = training.run()
     place = ", ".join(map(str, test or dev))
     if scored is None:
-        place = f"{len(training.dev[0]):,} held-out sentences"
+        count = len(training.dev[0])
+        place = f"{count:,} held-out sentence{'s' * (count != 1)}"
         if training.has_learned_dev:
             place += ", before it learned from those too"
         scored, trained = data.annotations_of(training.dev), training.scored_tagger
     tagger = Tagger(trained, compute_type=settings.compute_type, threads=settings.threads)
     echo_lines(f"Wrote {output}. On {place}:")
-    echo_lines(tagger.evaluate(scored, scheme=settings.scheme, split=split))
+    evaluation = tagger.evaluate(scored, scheme=settings.scheme, split=split)
+    echo_lines(scores_without(evaluation, training.kept_types))
 
 
 def _record(kind: type[_Record], arguments: dict[str, Any]) -> _Record:

@@ -3,7 +3,7 @@
 import html
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -218,6 +218,17 @@ def evaluate_corpus(
         for sentence in scored_sentences(annotated, tagged)
     ]
     return of_tags._with_texts(scored, corpus.files)
+
+
+def scores_without(evaluation: Evaluation, kinds: Collection[str]) -> Evaluation:
+    """Take those of these types that the data never labels out of the scores."""
+    by_type = {
+        kind: score for kind, score in evaluation.by_type.items() if score.gold or kind not in kinds
+    }
+    total = total_score(by_type.values())
+    return replace(
+        evaluation, by_type=by_type, precision=total.precision, recall=total.recall, f1=total.f1
+    )
 
 
 def warn_of_unseen(gold: TagLists, known: Collection[str], role: str) -> None:

@@ -118,6 +118,12 @@ class Training:
         """Whether the held-out sentences are so few that the run ends by learning from them."""
         return not self._chooses_epoch
 
+    @property
+    def kept_types(self) -> set[str]:
+        """The first tagger's types of spans that the data leaves unlabelled."""
+        task = self._task
+        return {task.tag_scheme.split(tag)[1] for tag in task.kept_tags if task.has_spans}
+
     def run(self) -> TaggerModel:
         """Train, and return the tagger with its history."""
         try:
@@ -154,12 +160,14 @@ class Training:
                 f"with {100 * first_score:.2f}. Keep that one, or lower `learning_rate=`."
             )
         if late_versions:
-            self._say(f"Learning from the {len(late_versions)} held-out sentences too.")
+            self._say("Too few to choose an epoch on: learning from the held-out sentences too.")
             self._last_phase(repeats * (versions + _HELD_OUT_REPEATS * late_versions))
             tagger = self._tagger(self._objective.head())
         if old_tags and (kept := task.share_kept(tagger, old_tags)) is not None:
             self._history[-1]["kept"] = kept
-            self._say(f"Of its old behaviour on those types it kept {100 * kept:.1f} (F1).")
+            self._say(
+                f"On the types that it kept, its F1 against its old tags is {100 * kept:.1f}."
+            )
         return tagger
 
     def _heads(self, examples: list[Example]) -> Ensemble:
@@ -275,8 +283,7 @@ class Training:
     def _types_of_names(self, data: Sentences) -> tuple[str, ...]:
         """The data decides for its types, and the first tagger for those that it keeps."""
         task, start = self._task, self._origin.tagger
-        kept = {task.tag_scheme.split(tag)[1] for tag in task.kept_tags}
-        old = kept.intersection(start.name_types if start else ())
+        old = self.kept_types.intersection(start.name_types if start else ())
         return tuple(sorted({*old, *name_types_in(*task.respelled(data), task.scheme)}))
 
     def _tagger(self, head: Head) -> TaggerModel:
@@ -303,11 +310,13 @@ class Training:
     def _describe(self) -> None:
         task, recipe = self._task, self._recipe
         chosen = [f"{recipe.epochs} epochs", f"batches of {recipe.batch_size}"]
+        chosen += [f"a rate of {recipe.learning_rate:g}", f"dropout {recipe.dropout:g}"]
         if not self._origin.tagger:
             chosen.append(f"{recipe.members * recipe.hidden_size} units")
         if recipe.swapped_copies:
-            chosen.append(f"copies with swapped spans: {recipe.swapped_copies}")
+            chosen.append(f"copies of each sentence with swapped spans: {recipe.swapped_copies}")
         self._say(f"Training on {len(task.train[0]):,} sentences: {', '.join(chosen)}.")
+        self._say(f"Sentences that score each epoch: {len(self.dev[0]):,}")
         old_tags = self._origin.head.tags if self._origin.head else task.tags
         if new_tags := [tag for tag in task.tags if tag not in old_tags]:
             self._say(f"New tags: {repr(new_tags)[1:-1]}")

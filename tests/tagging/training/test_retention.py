@@ -27,6 +27,14 @@ def test_a_new_type_is_added_to_the_old_ones():
     assert {"PER", "TICKET"} < set(tagger.model.name_types)
 
 
+def test_the_commands_table_does_not_count_kept_types_as_errors(cli, tmp_path):
+    lines = ("".join(map("{} {}\n".format, *sentence)) for sentence in zip(*TICKETS, strict=True))
+    (data := tmp_path / "tickets.conll").write_text("\n".join(lines))
+    options = "--train", data, "--test", data, "--epochs", 4, "-o", tmp_path / "a.npz"
+    table = cli("train-tagger", "--start-from", "bubs-ner", *options).stdout.splitlines()[2:]
+    assert [row.split()[:2] for row in table] == [["TICKET", "100.00"], ["all", "100.00"]]
+
+
 def test_the_old_types_can_be_dropped():
     tagger = bubs.Tagger.train(TICKETS, keep_types=False, **OPTIONS)
     assert tagger.tags == ("O", "B-TICKET") and "kept" not in tagger.history[-1]
