@@ -14,6 +14,8 @@ BATCHES, ALONE, COLD = "Tagging raw text", "Tagging one sentence", "A cold start
 SPACY_CODE = "import spacy; nlp = spacy.load({!r}, exclude={!r}); print(nlp({!r}).ents)"
 # Its entity recognizer has a network of its own, and needs none of these.
 UNUSED = ["tok2vec", "tagger", "parser", "senter", "attribute_ruler", "lemmatizer"]
+# It imports these if they are installed, which most of its users would not pay for.
+NOT_FOR_SPACY = ["torch", "tensorflow"]
 TEXT = "Anna went to Paris."
 
 
@@ -25,6 +27,7 @@ class Tag(NamedTuple):
 
 
 def spacy(work: dict[str, Any], batch_size: int, is_alone_too: bool) -> Tag:
+    sys.modules.update(dict.fromkeys(NOT_FOR_SPACY))  # type: ignore[arg-type]
     import spacy
 
     nlp = spacy.load(work["spacy"], exclude=UNUSED)
@@ -77,8 +80,7 @@ def measure(name: str, folder: Path, work: dict[str, Any]) -> dict[str, float]:
 def _cold_start(name: str, work: dict[str, Any]) -> dict[str, float]:
     command = ["-m", "bubs", "tag", "bubs-ner", "--text", TEXT]
     if name.startswith("spaCy"):
-        # It imports torch if that is installed, which most of its users would not pay for.
-        without = "import sys; sys.modules['torch'] = sys.modules['tensorflow'] = None; "
+        without = f"import sys; sys.modules.update(dict.fromkeys({NOT_FOR_SPACY})); "
         command = ["-c", without + SPACY_CODE.format(work["spacy"], UNUSED, TEXT)]
 
     def run() -> int:
