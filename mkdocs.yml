@@ -47,6 +47,7 @@ nav:
       - docs/models.md
       - weights/bubs-en-small.md
       - weights/bubs-ner.md
+      - weights/bubs-entities.md
       - weights/bubs-pos.md
       - weights/README.md
       - docs/training.md

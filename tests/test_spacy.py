@@ -4,6 +4,7 @@ import pytest
 
 import bubs
 from tests.support import ROOT
+from tests.tagging.test_bundled import FIRM, FIRM_SPANS
 from tests.tagging.test_names import WRITTEN_NAMES
 
 pytestmark = pytest.mark.live
@@ -51,6 +52,13 @@ def pipeline(*earlier, **config):
         nlp.add_pipe(name)
     nlp.add_pipe("bubs", config=config)
     return nlp
+
+
+def test_the_entities_tagger_keeps_spacys_tokens_and_labels():
+    nlp = pipeline(tagger="bubs-entities")
+    doc = nlp(FIRM)
+    assert {entity.text: entity.label_ for entity in doc.ents} == FIRM_SPANS
+    assert len(doc) == len(nlp.make_doc(FIRM))
 
 
 def entities(doc):

@@ -66,7 +66,7 @@ def tag(
     also: tuple[str, ...],
     **engine: Any,
 ) -> None:
-    """Tag text with TAGGER: bubs-ner, bubs-pos, a name from `bubs models`, or a file.
+    """Tag text with TAGGER: bubs-entities, bubs-ner, bubs-pos, one of `bubs models`, or a file.
 
     Give the text with --text, or as FILES or folders of plain text, CSV, JSON or CoNLL. Text from
     a pipe is answered line by line, unless it is CSV.

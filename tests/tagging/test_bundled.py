@@ -10,6 +10,13 @@ from bubs.models.locations import weights_folder
 from tests.support import SHARED, flair_file, needs_shared, run_python
 
 TEXT = "Anna went to Paris."
+FIRM = "The Lisbon-based firm paid Anne-Marie Dubois $3 million on 4 May 2021."
+FIRM_SPANS = {
+    "Lisbon": "GPE",
+    "Anne-Marie Dubois": "PERSON",
+    "$3 million": "MONEY",
+    "4 May 2021": "DATE",
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +41,28 @@ def test_names_are_found_with_any_letter_dropped_doubled_or_swapped(ner):
         assert [span.text for span in spans] == text[:-1].split()[::3]
     # Some slips make a name of another type, such as the surname "Parris".
     assert np.mean([[span.label for span in spans] == ["PER", "LOC"] for spans in found]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (FIRM, FIRM_SPANS),
+        ("anna flew to oslo on friday", {"anna": "PERSON", "oslo": "GPE", "friday": "DATE"}),
+        (
+            "Dear Tom,\nSales rose 12% in March.\n\nMia Reed <mia.reed@example.org>",
+            {"Tom": "PERSON", "12%": "PERCENT", "March": "DATE", "Mia Reed": "PERSON"},
+        ),
+    ],
+)
+def test_dates_and_amounts_are_found_beside_names(text, expected):
+    spans = bubs.Tagger.load("bubs-entities").tag(text)
+    assert [(span.text, span.label) for span in spans] == list(expected.items())
+
+
+def test_the_entities_tagger_has_18_types_in_under_5_mb():
+    tagger = bubs.Tagger.load("bubs-entities")
+    assert (len(tagger.tags), tagger.compute_type) == (1 + 2 * 18, "int8")
+    assert (weights_folder() / "bubs-entities.npz").stat().st_size < 5e6
 
 
 def test_parts_of_speech():

@@ -38,7 +38,8 @@ def test_less_data_gets_more_epochs_and_smaller_batches(count, chosen, capsys, m
 
 def test_explicit_arguments_are_followed(capsys):
     tagger = bubs.Tagger.train(numbered(30), epochs=2, batch_size=7, augment=False, **TINY)
-    assert "27 sentences: 2 epochs, batches of 7, 4 units.\n" in capsys.readouterr().err
+    chosen = "27 sentences: 2 epochs, batches of 7, a rate of 0.004, dropout 0.1, 4 units.\n"
+    assert chosen in capsys.readouterr().err
     assert [set(epoch) for epoch in tagger.history] == [{"epoch", "loss", "dev_f1"}] * 2
 
 
