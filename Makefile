@@ -38,10 +38,10 @@ test-live: $(DEV)/.installed $(NODE)
 # What does not fit into CI's quarter of an hour.
 test-slow: $(DEV)/.installed
 	$(DEV)/bin/python -m pytest -m slow
-	$(MAKE) test-oldest test-jax LAYER_TESTS="$(ALL_LAYER_TESTS)" OTHER_TESTS=tests
+	$(MAKE) test-oldest test-jax test-torch OTHER_TESTS=tests \
+	  LAYER_TESTS="tests/layers tests/tagging/test_from_keras.py"
 
 # These three run only what can differ with the libraries' releases, or with the backend.
-ALL_LAYER_TESTS := tests/layers tests/tagging/test_from_keras.py
 LAYER_TESTS := $(patsubst %,tests/layers/test_%.py, compat crf embedding gradients stored)
 OTHER_TESTS := tests/cli tests/readers tests/tagging/data tests/text tests/test_sklearn.py
 test-oldest: $(OLDEST)/.installed
@@ -53,7 +53,6 @@ test-oldest: $(OLDEST)/.installed
 ON_EVERY_BACKEND := tests/tagging/training/test_run.py::test_a_callback_can_set_the_rate_and_stop_the_run \
   $(addprefix tests/pretraining/test_training.py::test_, a_model_learns_its_text_and_its_alphabet \
   gradients_equal_finite_differences a_run_that_fails_keeps_its_checkpoint_and_resumes)
-test-torch: LAYER_TESTS := $(ALL_LAYER_TESTS)
 # With models this small, JAX would spend most of its time on optimizing them.
 test-jax test-torch: test-%: $(DEV)/.installed
 	JAX_DISABLE_MOST_OPTIMIZATIONS=1 KERAS_BACKEND=$* $(DEV)/bin/python -m pytest \

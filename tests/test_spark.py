@@ -19,7 +19,7 @@ def spark():
     session.stop()
 
 
-@pytest.mark.live
+@pytest.mark.slow
 def test_a_cluster_gives_the_engines_numbers(spark):
     frame = spark.createDataFrame(list(enumerate(TEXTS)), "row long, text string").repartition(2)
     both = bubs.spark.embed(
@@ -50,7 +50,7 @@ def test_a_cluster_gives_the_engines_numbers(spark):
         bubs.spark.embed(frame, "row", PAIR)
 
 
-@pytest.mark.live
+@pytest.mark.slow
 def test_columns_are_kept_whatever_their_names(spark):
     from pyspark.sql.functions import lit, struct
 

@@ -139,7 +139,7 @@ def test_under_the_sanitizers_with_avx512_emulated(tmp_path):
     check_driver([build_driver(tmp_path, "gcc", *flags)], ["avx512", *_native.variants()])
 
 
-@pytest.mark.live
+@pytest.mark.slow
 @on_x86_linux
 @pytest.mark.skipif("avx2" not in _native.variants(), reason="needs AVX2")
 def test_avxvnni_on_the_processor_or_with_its_instructions_trapped(tmp_path):
