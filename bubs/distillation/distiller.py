@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 
 from bubs.distillation.result import Distillation
-from bubs.distillation.run import Run
 from bubs.distillation.student import Student
 from bubs.distillation.teachers.naming import TeacherName, TeacherSource
 from bubs.engine.threads import available_cores
@@ -86,6 +85,8 @@ def distill(
         ModelNotFoundError: The teacher or the student could not be found.
         InputFileError: A file cannot be read.
     """
+    from bubs.distillation.run import Run  # Every command would otherwise wait for this import.
+
     started = time.monotonic()
     require_positive(max_minutes=max_minutes)
     require_at_least(1, threads=1 if threads is None else threads)

@@ -13,8 +13,6 @@ from functools import lru_cache, partial
 from itertools import filterfalse, islice
 from typing import Any
 
-import chardet
-
 from bubs.errors import InputFileError, warn
 from bubs.files import PathLike, user_path
 from bubs.readers.sources import STANDARD_INPUT
@@ -127,6 +125,8 @@ def _encoding_of(path: Any, first: str) -> str:
 
 @lru_cache(64)  # Commands read a file more than once.
 def _detect(sample: bytes) -> str | None:
+    import chardet  # It is slow to import, and UTF-8 does not need it.
+
     answer = chardet.detect(sample, include_encodings=_ENCODINGS)
     return answer["encoding"] if answer["confidence"] >= _LEAST_CONFIDENCE else None
 
