@@ -169,14 +169,18 @@ def test_memory_does_not_grow_with_the_text(tmp_path, quickly, monkeypatch):
     monkeypatch.setattr(student, "_SAMPLE_TOKENS", 500)
     monkeypatch.setattr(student, "_SENTENCES_FOR_NAME_TYPES", 100)
     monkeypatch.setattr(student, "_MOST_PASSES", 0.1)
-    peaks = []
-    for count in (200, 200, 2000):  # The first run imports.
+    monkeypatch.setattr(student, "_HIDDEN_SIZE", 16)
+    monkeypatch.setattr(student, "_PROJECTION_SIZE", 16)
+    peaks = {200: [], 2000: []}
+    # A run may pay for imports, or for a new table of Python's interned strings, whose size
+    # follows from the tests before. Neither happens twice running, so the lesser peak counts.
+    for number, count in enumerate((200, 200, 2000, 2000)):
         (text := tmp_path / f"{count}.txt").write_text("\n".join(sentences(count)))
         tracemalloc.start()
-        result = bubs.distill(gazetteer, text, tmp_path / f"{len(peaks)}", **quickly)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        result = bubs.distill(gazetteer, text, tmp_path / f"{number}", **quickly)
+        peaks[count].append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert result.tokens > 14_000 and peaks[2] < 1.1 * peaks[1]
+    assert result.tokens > 14_000 and min(peaks[2000]) - min(peaks[200]) < 500_000
 
 
 def test_a_missing_extra_is_named(text, tmp_path, monkeypatch, cli):
