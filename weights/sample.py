@@ -5,6 +5,7 @@ model is scored on.
 """
 
 import random
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -17,11 +18,31 @@ from weights.documents import DocumentLines
 
 # With --documents, as shares of the plain sentences.
 MADE_UP_SHARE, DECORATED_SHARE, RESPELLED_SHARE = 0.2, 0.05, 0.4
+# With --hard-for, so many sentences are compared at a time, and this share of them is kept.
+COMPARED_TOGETHER, HARD_SHARE = 2000, 0.25
+_TOKENS_PER_SENTENCE = 10  # Added to each one's cost, or fragments would always win.
 
 
-def sample(corpora: Corpora, count: int, seed: int, has_documents: bool) -> list[str]:
+def hardest(sentences: Iterator[str], tagger: bubs.Tagger) -> Iterator[str]:
+    """Yield the sentences in which the tagger expects the most errors for their length."""
+    while batch := list(islice(sentences, COMPARED_TOGETHER)):
+        rows = [bubs.tokenize(sentence, tagger.model.tokenizer).tokens for sentence in batch]
+        doubts = [
+            (1 - token_probabilities.max(1)).sum() / (len(tokens) + _TOKENS_PER_SENTENCE)
+            for tokens, token_probabilities in zip(rows, tagger.probabilities(rows), strict=True)
+        ]
+        ranked = sorted(zip(doubts, batch, strict=True), reverse=True)
+        yield from (sentence for _, sentence in ranked[: round(HARD_SHARE * len(batch))])
+
+
+def sample(
+    corpora: Corpora, count: int, seed: int, has_documents: bool, hard_for: str | None
+) -> list[str]:
     rng = random.Random(seed)
-    lines = list(islice(corpora.plain_sentences(rng), count))
+    sentences = corpora.plain_sentences(rng)
+    if hard_for:
+        sentences = hardest(sentences, bubs.Tagger.load(hard_for, compute_type="int8"))
+    lines = list(islice(sentences, count))
     if has_documents:
         documents = DocumentLines(corpora, lines, rng)
         lines = [documents.respelled(s) if rng.random() < RESPELLED_SHARE else s for s in lines]
@@ -36,12 +57,19 @@ def sample(corpora: Corpora, count: int, seed: int, has_documents: bool) -> list
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--sentences", default=80_000, help="How many are drawn from the plain text.")
 @click.option("--documents", is_flag=True, help="Add salutations, addresses, markup and the like.")
+@click.option("--hard-for", metavar="TAGGER", help="Draw the sentences that it is least sure of.")
 @click.option("--tokens", is_flag=True, help="Write tokens, with a space between them.")
 @click.option("--seed", default=0)
 def main(
-    corpora: Path, output: Path, sentences: int, documents: bool, tokens: bool, seed: int
+    corpora: Path,
+    output: Path,
+    sentences: int,
+    documents: bool,
+    hard_for: str | None,
+    tokens: bool,
+    seed: int,
 ) -> None:
-    lines = sample(Corpora(corpora), sentences, seed, documents)
+    lines = sample(Corpora(corpora), sentences, seed, documents, hard_for)
     if tokens:
         lines = [" ".join(bubs.tokenize(line).tokens) for line in lines]
     with replacing(output) as temporary:
