@@ -11,6 +11,7 @@ import numpy as np
 from bubs.arrays import Array
 from bubs.distillation.components import principal_components, project
 from bubs.distillation.teachers.base import TeacherOutput
+from bubs.distillation.text import Sentence
 from bubs.errors import TrainingError
 from bubs.files import contents, replacing
 from bubs.models.archive import read_archive, write_archive
@@ -23,12 +24,18 @@ _PROJECTIONS = "components.npz"
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Some sentences and, for all their tokens, the tags' probabilities and the components."""
+    """Some sentences, and arrays with a row for each of their tokens.
+
+    Attributes:
+        vectors: The principal components of the teacher's.
+        word_starts: As in `Sentence`.
+    """
 
     sentences: list[list[str]]
     tags: tuple[str, ...]
     probabilities: Array
     vectors: Array
+    word_starts: Array
 
 
 @dataclass
@@ -77,7 +84,7 @@ class TeacherStore:
 
     def add(
         self,
-        sentences: list[list[str]],
+        sentences: Sequence[Sentence],
         output: TeacherOutput,
         components: Sequence[tuple[int, float]],
         seconds: float,
@@ -89,13 +96,13 @@ class TeacherStore:
         vectors = np.zeros((tokens, 0), np.float32)
         if components:
             vectors = project(output.layers, self._projections(output, components))
-        arrays = {"probabilities": output.probabilities, "vectors": vectors}
-        write_archive(
-            self._path_of(manifest.shards),
-            _KIND,
-            {"sentences": sentences, "tags": output.tags},
-            {name: array.astype(np.float16) for name, array in arrays.items()},
-        )
+        header = {"sentences": [sentence.tokens for sentence in sentences], "tags": output.tags}
+        arrays = {
+            "probabilities": output.probabilities.astype(np.float16),
+            "vectors": vectors.astype(np.float16),
+            "word_starts": np.concatenate([sentence.word_starts() for sentence in sentences]),
+        }
+        write_archive(self._path_of(manifest.shards), _KIND, header, arrays)
         manifest.shards += 1
         manifest.sentences += len(sentences)
         manifest.tokens += tokens
@@ -106,8 +113,7 @@ class TeacherStore:
 
     def shard(self, number: int) -> Shard:
         header, arrays = read_archive(self._path_of(number))
-        tags = tuple(header["tags"])
-        return Shard(header["sentences"], tags, arrays["probabilities"], arrays["vectors"])
+        return Shard(header["sentences"], tuple(header["tags"]), **arrays)
 
     def save_manifest(self) -> None:
         with replacing(self.folder / _MANIFEST) as temporary:

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -12,10 +13,18 @@ from bubs.distillation.store import Shard, TeacherStore
 from bubs.tagging.training.augmentation import add_noise
 from bubs.tagging.training.examples import Example
 from bubs.tags.schemes import PLAIN, TagScheme
+from bubs.text.tokenizers import FINE_TOKENIZER
 
 _HELD_OUT_SHARE = 0.05
 _MOST_HELD_OUT = 1000
 _TOKENS_SHUFFLED_TOGETHER = 20_000
+# "graph-fine" cuts "P-38" and "4th" apart, but the tokens that users bring often have them whole.
+_WHOLE_WORDS_SHARE = 0.3
+
+
+@dataclass(eq=False, slots=True, kw_only=True)
+class _Taught(Example):
+    word_starts: Array
 
 
 class Targets:
@@ -49,33 +58,57 @@ class Targets:
 
     def for_ever(self, rng: random.Random) -> Iterator[Example]:
         """Yield the training examples again and again, shuffled and with new noise each time."""
-        shards = list(range(self._store.manifest.shards))
+        manifest = self._store.manifest
+        shards = list(range(manifest.shards))
+        is_cut_finely = manifest.source["tokenizer"] == FINE_TOKENIZER
         while True:
             rng.shuffle(shards)
             examples = filter(self._is_for_training, self._examples_in(shards))
             for chunk in chunked(examples, len, _TOKENS_SHUFFLED_TOGETHER):
                 rng.shuffle(chunk)
-                yield from (_with_noise(example, rng) for example in chunk)
+                for example in chunk:
+                    is_joined = is_cut_finely and rng.random() < _WHOLE_WORDS_SHARE
+                    yield _with_noise(self._in_whole_words(example) if is_joined else example, rng)
 
     def best_tags(self, example: Example) -> list[str]:
         """Return the tags that the teacher found most likely."""
         assert example.probabilities is not None
         return [self.tags[index] for index in example.probabilities.argmax(1)]
 
+    def _in_whole_words(self, example: _Taught) -> Example:
+        """Join each word's tokens, unless a span begins or ends among them."""
+        assert example.probabilities is not None and example.teacher_vectors is not None
+        tags = self.best_tags(example) if self.tags else ["O"] * len(example)
+        is_bound = [False, *(tag != last.replace("B-", "I-", 1) for last, tag in pairwise(tags))]
+        is_inner_bound = np.logical_and(is_bound, ~example.word_starts)
+        words = example.word_starts.cumsum()
+        starts = np.flatnonzero(example.word_starts | np.isin(words, words[is_inner_bound]))
+        bounds = list(pairwise([*starts, len(example)]))
+        sums = np.add.reduceat(example.teacher_vectors, starts, dtype=np.float32)
+        return Example(
+            ["".join(example.tokens[start:stop]) for start, stop in bounds],
+            probabilities=example.probabilities[starts],
+            teacher_vectors=sums / np.diff(bounds).astype(np.float32),
+        )
+
     def _is_for_training(self, example: Example) -> bool:
         return tuple(example.tokens) not in self._held_out_keys
 
-    def _examples_in(self, shards: Sequence[int]) -> Iterator[Example]:
+    def _examples_in(self, shards: Sequence[int]) -> Iterator[_Taught]:
         return chain.from_iterable(self._examples(self._store.shard(number)) for number in shards)
 
-    def _examples(self, shard: Shard) -> Iterator[Example]:
+    def _examples(self, shard: Shard) -> Iterator[_Taught]:
         lengths = list(map(len, shard.sentences))
         probabilities = split_rows(self._in_student_tags(shard, lengths), lengths)
         vectors = split_rows(shard.vectors, lengths)
-        for tokens, row_probabilities, row_vectors in zip(
-            shard.sentences, probabilities, vectors, strict=True
-        ):
-            yield Example(tokens, probabilities=row_probabilities, teacher_vectors=row_vectors)
+        word_starts = split_rows(shard.word_starts, lengths)
+        for row, tokens in enumerate(shard.sentences):
+            yield _Taught(
+                tokens,
+                probabilities=probabilities[row],
+                teacher_vectors=vectors[row],
+                word_starts=word_starts[row],
+            )
 
     def _in_student_tags(self, shard: Shard, lengths: list[int]) -> Floats:
         result = np.zeros((len(shard.probabilities), len(self.tags)), np.float32)

@@ -40,7 +40,7 @@ def teach(
         started = time.monotonic()
         output = teacher.read(batch)
         spent = time.monotonic() - started
-        store.add([sentence.tokens for sentence in batch], output, teacher.components, spent)
+        store.add(batch, output, teacher.components, spent)
         on_progress()
         next_seconds = min(_SECONDS_PER_CALL, deadline - time.monotonic())
         count = min(int(len(batch) * next_seconds / max(spent, 1e-6)), 2 * len(batch))

@@ -9,9 +9,9 @@ from typing import IO
 import numpy as np
 from xxhash import xxh3_64, xxh3_64_intdigest
 
-from bubs.arrays import Integers
+from bubs.arrays import Array, Integers
 from bubs.readers.documents import Record
-from bubs.text.tokens import join_tokens
+from bubs.text.tokens import join_tokens, tokenize
 
 # A repeated sentence, such as a signature, is skipped while its hash is in a table of this size.
 _REMEMBERED_SENTENCES = 2**17
@@ -29,6 +29,11 @@ class Sentence:
     def of_tokens(cls, tokens: list[str]) -> "Sentence":
         """Return the sentence that has a space between these tokens."""
         return cls(" ".join(tokens), tokens, join_tokens(tokens).offsets)
+
+    def word_starts(self) -> Array:
+        """Return whether each token begins a word, as the default tokenizer cuts those."""
+        words = tokenize(self.text, split="none")
+        return np.isin(self.offsets[:, 0], [0, *words.offsets[:, 0]])
 
 
 class ShuffledText:
