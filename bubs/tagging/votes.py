@@ -12,6 +12,8 @@ from bubs.tags.schemes import PLAIN
 _SURE = 0.95
 # A person's full name also votes for its first word and its last.
 _PERSON_TYPES = ("PER", "PERSON")
+# These are no names: one text may well have "$5" and "5 kids", or "Theresa May" and "in May".
+_NUMERIC_TYPES = ("CARDINAL", "DATE", "MONEY", "ORDINAL", "PERCENT", "QUANTITY", "TIME")
 
 
 class _Mention(NamedTuple):
@@ -38,6 +40,7 @@ def with_voted_types(
         )
         for row, (tags, scores) in enumerate(predictions)
         for start, stop, kind in trimmer.scheme.lenient_spans(tags)
+        if kind not in _NUMERIC_TYPES
     ]
     votes = _count_votes(mentions)
     voted = [(list(tags), list(scores)) for tags, scores in predictions]

@@ -120,24 +120,6 @@ def test_a_spacy_pipeline_teaches_its_entities_on_our_tokens(text, tmp_path, qui
     assert (len(tagger.tags), tagger.model.tokenizer) == (5, "graph-fine")
 
 
-def test_a_number_and_the_unit_that_touches_it_are_one_entity(tmp_path):
-    import spacy
-
-    nlp = spacy.blank("en")
-    types = {"40": "MONEY", "m": "MONEY", "kg": "QUANTITY", "Ann": "PERSON", "-": "PERSON"}
-    patterns = [{"label": label, "pattern": word} for word, label in types.items()]
-    nlp.add_pipe("entity_ruler").add_patterns(patterns)
-    nlp.to_disk(tmp_path)
-    teacher = TeacherName.of(f"spacy:{tmp_path}").load(1)
-    for text, expected in {
-        "£40m": "O B-MONEY I-MONEY",
-        "40 m": "B-MONEY B-MONEY",
-        "40kg": "B-MONEY B-QUANTITY",
-        "Ann-Ann": "B-PERSON B-PERSON B-PERSON",
-    }.items():
-        assert read(teacher, text, tokenizer="graph-fine").best_tags() == expected.split()
-
-
 @pytest.mark.slow
 def test_a_real_teacher(tmp_path, text, monkeypatch):
     monkeypatch.delenv("BUBS_OFFLINE")

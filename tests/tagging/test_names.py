@@ -10,6 +10,7 @@ import pytest
 
 import bubs
 from bubs.tagging.names import NameTrimmer, name_types_in
+from bubs.tagging.votes import with_voted_types
 from bubs.tags.schemes import TagScheme
 from tests.support import STORED
 
@@ -132,3 +133,19 @@ def test_the_mentions_in_one_text_can_vote_on_a_names_type(ner):
     ]
     together = list(ner.tag_texts([text, "I went to Redwood."], vote=True))
     assert [[span.label for span in spans] for spans in together] == [["PER"] * 3, ["LOC"]]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "expected"),
+    [
+        ("PERSON PERSON ORG", "PERSON PERSON PERSON"),
+        ("PERSON PERSON DATE", "PERSON PERSON DATE"),
+        ("DATE DATE PERSON", "DATE DATE PERSON"),
+        ("MONEY MONEY CARDINAL", "MONEY MONEY CARDINAL"),
+    ],
+)
+def test_dates_and_numbers_take_no_part_in_the_vote(kinds, expected):
+    tags = [f"B-{kind}" for kind in kinds.split()]
+    trimmer = NameTrimmer(tags, TagScheme.of(tags), ())
+    voted = with_voted_types([["May"]] * 3, [([tag], [0.6]) for tag in tags], trimmer)
+    assert [tag[2:] for (tag,), _ in voted] == expected.split()

@@ -87,10 +87,10 @@ class SpacyTeacher(Teacher):
         if self._field != "ents":
             return [getattr(doc[index], f"{self._field}_") or "X" for index in theirs.tolist()]
         tags = ["O"] * len(theirs)
-        for start, end, label in _entities(doc):
-            first, stop = np.searchsorted(theirs, [start, end])
+        for entity in doc.ents:
+            first, stop = np.searchsorted(theirs, [entity.start, entity.end])
             if first < stop:
-                tags[first:stop] = span_tags(stop - first, label)
+                tags[first:stop] = span_tags(stop - first, entity.label_)
         return tags
 
     def _one_torch_thread(self) -> Any:
@@ -107,18 +107,6 @@ def _field_set_by(name: str, metas: Sequence[Any]) -> str:
         if attribute in assigned:
             return field
     raise ModelFileError(f"The pipeline {name} sets neither entities nor parts of speech.")
-
-
-def _entities(doc: Any) -> list[tuple[int, int, str]]:
-    """Return the entities' tokens and types. spaCy can cut "£40m" in two, which is mended."""
-    entities: list[tuple[int, int, str]] = []
-    for entity in doc.ents:
-        start = entity.start
-        is_next_of_its_type = entities and entities[-1][1:] == (start, entity.label_)
-        if is_next_of_its_type and doc[start - 1].text_with_ws[-1].isdigit():
-            start = entities.pop()[0]
-        entities.append((start, entity.end, entity.label_))
-    return entities
 
 
 def _on_one_line(text: str) -> str:
