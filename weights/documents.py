@@ -11,22 +11,25 @@ from weights.corpora import TWITTER_FILES, Corpora
 
 # A pattern that is listed twice is drawn twice as often.
 PATTERNS = Path(__file__).with_name("patterns.txt").read_text("utf-8").splitlines()
+# Emphasis and HTML are not here: the teacher stumbles on them, and `bubs distill` adds them itself.
 DECORATIONS = (
-    "- {}", "* {}", "• {}", "1. {}", "3) {}", "> {}", ">> {}", "# {}", "## {}", "**{}**", "_{}_",
-    "<p>{}</p>", "<li>{}</li>", "<td>{}</td>", "<b>{}</b><br>", "| {} |", "[{}]", "({})", '"{}"',
-    "{}[3]", "{} 🙂", "{} 👍", "🎉 {} 🎉", "{} ❤️", "✅ {}", "{} :)", "RE: {}", "Note: {}",
+    "- {}", "* {}", "• {}", "1. {}", "3) {}", "> {}", ">> {}", "# {}", "## {}", "| {} |", "[{}]",
+    "({})", '"{}"', "{}[3]", "{} 🙂", "{} 👍", "🎉 {} 🎉", "{} ❤️", "✅ {}", "{} :)", "RE: {}",
+    "Note: {}",
 )  # fmt: skip
 DATES = (
     "{d} {month} {y}", "{month} {d}, {y}", "{d} {mon} {y}", "{mon} {d}, {y}", "{mon}. {d}",
     "{y}-{m:02}-{d:02}", "{m}/{d}/{y}", "{d:02}/{m:02}/{y}", "{m:02}/{d:02}/{yy:02}",
     "{d:02}.{m:02}.{y}", "{d}-{mon}-{y}", "{nth} {month} {y}", "{month} {nth}", "{month} {y}",
     "the {nth} of {month}", "{weekday}, {month} {d}, {y}", "{wkd}, {d} {mon} {y}", "{d} {month}",
+    "{d}–{later} {month}", "{month} {d}–{later}, {y}",
 )  # fmt: skip
 AMOUNTS = (
     "${n:,}", "${n:,}.{c:02}", "€{n:,}", "£{n:,}.{c:02}", "¥{n:,}", "{n:,} €", "EUR {n:,}",
     "USD {n:,}.{c:02}", "{n:,} USD", "{n:,} euros", "{n:,} dollars", "{s} pounds", "${s} million",
     "€{s}.{t} billion", "£{s}m", "${s}.{t}bn", "${s}k", "US${s} million", "{s} million euros",
-    "{c} cents", "CHF {n:,}", "₹{n:,}", "${s}", "€{s}.{c:02}",
+    "{c} cents", "CHF {n:,}", "₹{n:,}", "${s}", "€{s}.{c:02}", "${s}M", "€{s}bn", "Rs. {n:,}",
+    "{s} bucks",
 )  # fmt: skip
 WORDS = {
     "title": "Mr.|Mr|Mrs.|Ms.|Ms|Dr.|Dr|Prof.",
@@ -61,7 +64,7 @@ class DocumentLines:
         return self.decorated(line) if self._rng.random() < 0.2 else line
 
     def decorated(self, line: str) -> str:
-        """Put a line into a list, a table or markup, or add an emoji."""
+        """Put a line into a list, a table or a heading, or add an emoji."""
         return self._rng.choice(DECORATIONS).format(line)
 
     def respelled(self, sentence: str) -> str:
@@ -102,6 +105,7 @@ class DocumentLines:
         ending = "th" if day // 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
         return self._rng.choice(DATES).format(
             d=day,
+            later=day + 2,
             nth=f"{day}{ending}",
             m=month,
             month=calendar.month_name[month],
