@@ -55,7 +55,7 @@ def compare(
     student: Student, folder: Path, targets: Targets, manifest: Manifest, threads: int | None
 ) -> Distillation:
     """Run a saved student on the held-out text."""
-    sentences = [example.tokens for example in targets.held_out]
+    sentences = [sentence.tokens for sentence in targets.held_out]
     tagger = Tagger(student.tagger, threads=threads) if student.tagger else None
     agreement = None
     if tagger:

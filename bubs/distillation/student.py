@@ -180,7 +180,7 @@ class Learning:
 
 def _name_types(targets: Targets) -> tuple[str, ...]:
     sentences, tags = [], []
-    for example in islice(targets.in_order(), _SENTENCES_FOR_NAME_TYPES):
-        sentences.append(example.tokens)
-        tags.append(targets.best_tags(example))
+    for sentence in islice(targets.in_order(), _SENTENCES_FOR_NAME_TYPES):
+        sentences.append(sentence.tokens)
+        tags.append(targets.best_tags(sentence))
     return name_types_in(sentences, tags)

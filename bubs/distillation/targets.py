@@ -2,15 +2,14 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 
 import numpy as np
 
 from bubs.arrays import Array, Floats
 from bubs.chunks import chunked, split_rows
+from bubs.distillation.noise import TaughtSentence, in_whole_words, with_markup, with_slips
 from bubs.distillation.store import Shard, TeacherStore
-from bubs.tagging.training.augmentation import add_noise
 from bubs.tagging.training.examples import Example
 from bubs.tags.schemes import PLAIN, TagScheme
 from bubs.text.tokenizers import FINE_TOKENIZER
@@ -20,11 +19,7 @@ _MOST_HELD_OUT = 1000
 _TOKENS_SHUFFLED_TOGETHER = 20_000
 # "graph-fine" cuts "P-38" and "4th" apart, but the tokens that users bring often have them whole.
 _WHOLE_WORDS_SHARE = 0.3
-
-
-@dataclass(eq=False, slots=True, kw_only=True)
-class _Taught(Example):
-    word_starts: Array
+_MARKUP_SHARE = 0.08
 
 
 class Targets:
@@ -46,69 +41,51 @@ class Targets:
             self.tags = ("O", *(f"{place}-{kind}" for kind in kinds for place in "BI"))
         count = min(max(round(_HELD_OUT_SHARE * store.manifest.sentences), 1), _MOST_HELD_OUT)
         self.held_out = list(islice(self.in_order(), count))
-        self._held_out_keys = {tuple(example.tokens) for example in self.held_out}
+        self._held_out_keys = {tuple(sentence.tokens) for sentence in self.held_out}
 
-    def in_order(self) -> Iterator[Example]:
-        """Yield all the examples, in the order in which the teacher read them."""
-        return self._examples_in(range(self._store.manifest.shards))
+    def in_order(self) -> Iterator[TaughtSentence]:
+        """Yield all the sentences, in the order in which the teacher read them."""
+        return self._sentences_in(range(self._store.manifest.shards))
 
     def sample(self, tokens: int) -> list[Example]:
         """Return training examples with about so many tokens."""
-        return next(chunked(filter(self._is_for_training, self.in_order()), len, tokens))
+        sentences = next(chunked(filter(self._is_for_training, self.in_order()), len, tokens))
+        return [sentence.example() for sentence in sentences]
 
     def for_ever(self, rng: random.Random) -> Iterator[Example]:
         """Yield the training examples again and again, shuffled and with new noise each time."""
-        manifest = self._store.manifest
-        shards = list(range(manifest.shards))
-        is_cut_finely = manifest.source["tokenizer"] == FINE_TOKENIZER
+        shards = list(range(self._store.manifest.shards))
         while True:
             rng.shuffle(shards)
-            examples = filter(self._is_for_training, self._examples_in(shards))
-            for chunk in chunked(examples, len, _TOKENS_SHUFFLED_TOGETHER):
+            sentences = filter(self._is_for_training, self._sentences_in(shards))
+            for chunk in chunked(sentences, len, _TOKENS_SHUFFLED_TOGETHER):
                 rng.shuffle(chunk)
-                for example in chunk:
-                    is_joined = is_cut_finely and rng.random() < _WHOLE_WORDS_SHARE
-                    yield _with_noise(self._in_whole_words(example) if is_joined else example, rng)
+                yield from (self._with_noise(sentence, rng).example() for sentence in chunk)
 
-    def best_tags(self, example: Example) -> list[str]:
-        """Return the tags that the teacher found most likely."""
-        assert example.probabilities is not None
-        return [self.tags[index] for index in example.probabilities.argmax(1)]
+    def best_tags(self, sentence: TaughtSentence) -> list[str]:
+        """Return the tags that the teacher found most likely. One without tags finds no span."""
+        if not self.tags:
+            return ["O"] * len(sentence)
+        return [self.tags[index] for index in sentence.probabilities.argmax(1)]
 
-    def _in_whole_words(self, example: _Taught) -> Example:
-        """Join each word's tokens, unless a span begins or ends among them."""
-        assert example.probabilities is not None and example.teacher_vectors is not None
-        tags = self.best_tags(example) if self.tags else ["O"] * len(example)
-        is_bound = [False, *(tag != last.replace("B-", "I-", 1) for last, tag in pairwise(tags))]
-        is_inner_bound = np.logical_and(is_bound, ~example.word_starts)
-        words = example.word_starts.cumsum()
-        starts = np.flatnonzero(example.word_starts | np.isin(words, words[is_inner_bound]))
-        bounds = list(pairwise([*starts, len(example)]))
-        sums = np.add.reduceat(example.teacher_vectors, starts, dtype=np.float32)
-        return Example(
-            ["".join(example.tokens[start:stop]) for start, stop in bounds],
-            probabilities=example.probabilities[starts],
-            teacher_vectors=sums / np.diff(bounds).astype(np.float32),
-        )
+    def _with_noise(self, sentence: TaughtSentence, rng: random.Random) -> TaughtSentence:
+        is_cut_finely = self._store.manifest.source["tokenizer"] == FINE_TOKENIZER
+        if is_cut_finely and rng.random() < _WHOLE_WORDS_SHARE:
+            sentence = in_whole_words(sentence, self.best_tags(sentence))
+        if self.tags and self._scheme.name != PLAIN and rng.random() < _MARKUP_SHARE:
+            sentence = with_markup(sentence, self.best_tags(sentence), rng)
+        return with_slips(sentence, rng)
 
-    def _is_for_training(self, example: Example) -> bool:
-        return tuple(example.tokens) not in self._held_out_keys
+    def _is_for_training(self, sentence: TaughtSentence) -> bool:
+        return tuple(sentence.tokens) not in self._held_out_keys
 
-    def _examples_in(self, shards: Sequence[int]) -> Iterator[_Taught]:
-        return chain.from_iterable(self._examples(self._store.shard(number)) for number in shards)
+    def _sentences_in(self, shards: Sequence[int]) -> Iterator[TaughtSentence]:
+        return chain.from_iterable(self._sentences(self._store.shard(number)) for number in shards)
 
-    def _examples(self, shard: Shard) -> Iterator[_Taught]:
+    def _sentences(self, shard: Shard) -> Iterator[TaughtSentence]:
         lengths = list(map(len, shard.sentences))
-        probabilities = split_rows(self._in_student_tags(shard, lengths), lengths)
-        vectors = split_rows(shard.vectors, lengths)
-        word_starts = split_rows(shard.word_starts, lengths)
-        for row, tokens in enumerate(shard.sentences):
-            yield _Taught(
-                tokens,
-                probabilities=probabilities[row],
-                teacher_vectors=vectors[row],
-                word_starts=word_starts[row],
-            )
+        arrays = self._in_student_tags(shard, lengths), shard.vectors, shard.word_starts
+        return map(TaughtSentence, shard.sentences, *(split_rows(each, lengths) for each in arrays))
 
     def _in_student_tags(self, shard: Shard, lengths: list[int]) -> Floats:
         result = np.zeros((len(shard.probabilities), len(self.tags)), np.float32)
@@ -131,14 +108,3 @@ class Targets:
             result[:, begin] += column * (1 - continues)
             result[:, begin + 1] += column * continues
         return result
-
-
-def _with_noise(example: Example, rng: random.Random) -> Example:
-    """The noisy sentence keeps what the teacher said of the clean one."""
-    tokens = add_noise(example.tokens, rng)
-    assert example.probabilities is not None and example.teacher_vectors is not None
-    return Example(
-        tokens,
-        probabilities=example.probabilities[: len(tokens)],
-        teacher_vectors=example.teacher_vectors[: len(tokens)],
-    )

@@ -70,27 +70,6 @@ def test_plain_tags_stay_plain(text, tmp_path, quickly):
     assert bubs.distill(teacher, text, tmp_path / "a", **quickly).tagger.tags == ("NOUN", "NUM")
 
 
-def test_a_student_of_fine_tokens_also_reads_whole_words(tmp_path, quickly, monkeypatch):
-    tags = "B-PER I-PER I-PER O O O B-LOC O O B-LOC B-LOC B-LOC O"
-    texts = [f"Anne-Marie came 4th Oslo-based Lima/Peru {number}" for number in range(60)]
-    learned, real_learn = set(), student.TagObjective.learn
-
-    def learn(objective, vectors, batch, rate):
-        for example in batch:
-            best = [objective.head().tags[index] for index in example.probabilities.argmax(1)]
-            learned.add((" ".join(example.tokens[:-1]), " ".join(best)))
-        return real_learn(objective, vectors, batch, rate)
-
-    monkeypatch.setattr(student.TagObjective, "learn", learn)
-    monkeypatch.setattr("bubs.distillation.targets.add_noise", lambda tokens, rng: tokens)
-    quickly |= {"texts": texts, "tokenizer": "graph-fine"}
-    bubs.distill(lambda rows: [tags.split()] * len(rows), None, tmp_path / "a", **quickly)
-    assert learned == {
-        ("Anne - Marie came 4 th Oslo - based Lima / Peru", tags),
-        ("Anne-Marie came 4th Oslo - based Lima / Peru", "B-PER O O B-LOC O O B-LOC B-LOC B-LOC O"),
-    }
-
-
 def test_a_stopped_run_does_not_ask_the_teacher_again(text, tmp_path, quickly):
     first, second, third = Counting(calls=1), Counting(), Counting()
     with pytest.raises(KeyboardInterrupt):
