@@ -48,6 +48,10 @@ def test_names_are_found_with_any_letter_dropped_doubled_or_swapped(ner):
     [
         (FIRM, FIRM_SPANS),
         ("anna flew to oslo on friday", {"anna": "PERSON", "oslo": "GPE", "friday": "DATE"}),
+        ("It paid £40m, and $2.5bn for the licence.", {"£40m": "MONEY", "$2.5bn": "MONEY"}),
+        ("She lives at 12 High Street in Leeds.", {"12 High Street": "FAC", "Leeds": "GPE"}),
+        ("The fair runs 4–6 May in **Oslo**.", {"4–6 May": "DATE", "Oslo": "GPE"}),
+        ("Founded in <b>1998</b> by _Tom Reed_.", {"1998": "DATE", "Tom Reed": "PERSON"}),
         (
             "Dear Tom,\nSales rose 12% in March.\n\nMia Reed <mia.reed@example.org>",
             {"Tom": "PERSON", "12%": "PERCENT", "March": "DATE", "Mia Reed": "PERSON"},
@@ -57,6 +61,12 @@ def test_names_are_found_with_any_letter_dropped_doubled_or_swapped(ner):
 def test_dates_and_amounts_are_found_beside_names(text, expected):
     spans = bubs.Tagger.load("bubs-entities").tag(text)
     assert [(span.text, span.label) for span in spans] == list(expected.items())
+
+
+def test_the_entities_tagger_reads_tokens_that_its_tokenizer_would_cut():
+    tokens = ["Anne-Marie", "signed", "it", "on", "2021-05-04", "."]
+    tags = bubs.Tagger.load("bubs-entities").tag_tokens([tokens])
+    assert tags == [["B-PERSON", "O", "O", "O", "B-DATE", "O"]]
 
 
 def test_the_entities_tagger_has_18_types_in_under_5_mb():
