@@ -56,7 +56,7 @@ def sample(
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--sentences", default=80_000, help="How many are drawn from the plain text.")
-@click.option("--documents", is_flag=True, help="Add salutations, addresses, markup and the like.")
+@click.option("--documents", is_flag=True, help="Add salutations, addresses, emoji and the like.")
 @click.option("--hard-for", metavar="TAGGER", help="Draw the sentences that it is least sure of.")
 @click.option("--tokens", is_flag=True, help="Write tokens, with a space between them.")
 @click.option("--seed", default=0)
