@@ -39,6 +39,8 @@ class Targets:
         if scheme.name != PLAIN:
             kinds = sorted({scheme.split(tag)[1] for tag in teacher_tags} - {""})
             self.tags = ("O", *(f"{place}-{kind}" for kind in kinds for place in "BI"))
+        self._has_spans = bool(self.tags) and scheme.name != PLAIN
+        self._is_cut_finely = store.manifest.source["tokenizer"] == FINE_TOKENIZER
         count = min(max(round(_HELD_OUT_SHARE * store.manifest.sentences), 1), _MOST_HELD_OUT)
         self.held_out = list(islice(self.in_order(), count))
         self._held_out_keys = {tuple(sentence.tokens) for sentence in self.held_out}
@@ -69,10 +71,9 @@ class Targets:
         return [self.tags[index] for index in sentence.probabilities.argmax(1)]
 
     def _with_noise(self, sentence: TaughtSentence, rng: random.Random) -> TaughtSentence:
-        is_cut_finely = self._store.manifest.source["tokenizer"] == FINE_TOKENIZER
-        if is_cut_finely and rng.random() < _WHOLE_WORDS_SHARE:
+        if self._is_cut_finely and rng.random() < _WHOLE_WORDS_SHARE:
             sentence = in_whole_words(sentence, self.best_tags(sentence))
-        if self.tags and self._scheme.name != PLAIN and rng.random() < _MARKUP_SHARE:
+        if self._has_spans and rng.random() < _MARKUP_SHARE:
             sentence = with_markup(sentence, self.best_tags(sentence), rng)
         return with_slips(sentence, rng)
 

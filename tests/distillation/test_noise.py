@@ -10,14 +10,14 @@ from bubs.distillation import student
 
 @pytest.fixture
 def learned(tmp_path, quickly, monkeypatch):
-    """Distil sixty copies of a text, and return each form of it that was read, with its tags."""
+    """Distil a text, numbered sixty times. Return each form that was read, without its number."""
     forms, real_learn = set(), student.TagObjective.learn
 
     def learn(objective, vectors, batch, rate):
         tags = objective.head().tags
         for example in batch:
             assert len(example.teacher_vectors) == len(example)
-            text = re.sub(r"#\d+", "#", " ".join(example.tokens).replace("# ", "#"))
+            text = re.sub(r"# \d+", "#", " ".join(example.tokens))
             forms.add((text, " ".join(tags[index] for index in example.probabilities.argmax(1))))
         return real_learn(objective, vectors, batch, rate)
 
@@ -45,13 +45,13 @@ def test_markup_goes_around_spans_and_never_into_them(learned, monkeypatch):
     monkeypatch.setattr("bubs.distillation.targets._MARKUP_SHARE", 1)
     monkeypatch.setattr("bubs.distillation.noise._MARKUP", [("<b>", "</b>")])
     forms = learned("Tom Reed left", "B-PER I-PER O O O")
-    assert {form for form in forms if form[0].endswith((" left #", "> #"))} >= {
+    assert forms >= {
         ("<b> Tom Reed </b> left #", "O B-PER I-PER O O O O"),
         ("Tom Reed <b> left </b> #", "B-PER I-PER O O O O O"),
+        ("<b> Tom Reed left # </b>", "O B-PER I-PER O O O O"),
     }
-    assert ("<b> Tom Reed left # </b>", "O B-PER I-PER O O O O") in forms
     assert all("Tom Reed" in text and "B-PER I-PER" in tags for text, tags in forms)
 
 
-def test_plain_tags_have_none_for_markup(learned):
+def test_a_student_of_plain_tags_gets_no_markup(learned):
     assert learned("Tom left", "NOUN VERB X X") == {("Tom left #", "NOUN VERB X X")}
